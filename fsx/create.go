@@ -1,0 +1,145 @@
+package fsx
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lockdir/lockdir/internal/seam"
+)
+
+const (
+	tempPrefix = ".lockdir-temp-"
+
+	// maxRounds bounds the retries of a creation whose work somebody removes.
+	maxRounds = 100
+)
+
+func tempName() string { return tempPrefix + strings.ToLower(rand.Text()) }
+
+// RemoveTemp removes name if it is a temporary entry of [Dir.Publish] or
+// [Dir.MakeSub], which a crash can leave, and reports whether it did. That is
+// safe at any time: a creator who is still at work starts again.
+func (d *Dir) RemoveTemp(name string) bool {
+	return strings.HasPrefix(name, tempPrefix) && (d.Remove(name) == nil || d.RemoveDir(name) == nil)
+}
+
+// Create makes a new file in place, so a reader may see it incomplete. It fails
+// with [fs.ErrExist] if name exists.
+func (d *Dir) Create(name string, data []byte) error {
+	f, err := d.create(name, data)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func (d *Dir) create(name string, data []byte) (f *os.File, err error) {
+	err = d.do(seam.Create, name, func() error {
+		f, err = d.openFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = d.do(seam.Chmod, name, func() error { return d.access.giveFile(f) })
+	if err == nil && len(data) > 0 {
+		err = d.do(seam.Write, name, func() error {
+			_, err := f.Write(data)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close(), d.Remove(name))
+	}
+	return f, nil
+}
+
+// Publish makes a new file that appears whole, after prepare has run on it:
+// pass [Sync] to make it survive power loss, or [Lock] to have it appear
+// locked. Of racing creators one succeeds and the rest get [fs.ErrExist]. The
+// file is returned open for reading and writing.
+func (d *Dir) Publish(name string, data []byte, prepare func(*os.File) error) (f *os.File, err error) {
+	for range maxRounds {
+		temp := tempName()
+		if f, err = d.create(temp, data); err != nil {
+			return nil, err
+		}
+		if err = prepare(f); err == nil {
+			err = d.Link(name, d, temp)
+		}
+		_ = d.Remove(temp) // if it stays, RemoveTemp finds it
+		if err == nil {
+			return f, nil
+		}
+		if err = errors.Join(err, f.Close()); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return nil, err
+}
+
+// MakeSub opens a subdirectory, and creates it if it is missing. Where other
+// users can write, it never appears without its permissions, even if this
+// process dies midway.
+func (d *Dir) MakeSub(name string) (sub *Dir, err error) {
+	for range maxRounds {
+		if sub, err = d.Sub(name); !errors.Is(err, fs.ErrNotExist) {
+			return sub, err
+		}
+		first := name
+		if d.access.shared {
+			first = tempName()
+		}
+		err = d.do(seam.Mkdir, first, func() error { return d.mkdir(first) })
+		if errors.Is(err, fs.ErrExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if sub, err = d.finishSub(first, name); err == nil {
+			return sub, nil
+		}
+		_ = d.RemoveDir(first) // empty or in use by somebody else
+		if _, lost := d.Stat(name); lost != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return nil, err
+}
+
+// finishSub gives the new directory first its permissions and its final name.
+func (d *Dir) finishSub(first, name string) (*Dir, error) {
+	sub, err := d.Sub(first)
+	if err != nil {
+		return nil, err
+	}
+	err = sub.do(seam.Chmod, "", func() error { return d.access.giveDir(sub) })
+	if err == nil && first != name {
+		err = d.do(seam.Rename, name, func() error { return d.rename(first, name) })
+		sub.path = d.Join(name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, sub.Close())
+	}
+	return sub, nil
+}
+
+// MakePrivate creates the directory at path and its parents, for the caller's
+// use alone. One that exists is left as it is.
+func MakePrivate(path string) error {
+	return anywhere.do(seam.Mkdir, path, func() error { return os.MkdirAll(path, 0o700) })
+}
+
+// Sync returns when f's content is on the disk.
+func Sync(f *os.File) error { return anywhere.do(seam.Sync, f.Name(), f.Sync) }
+
+// SyncName returns when the directory entry for path is on the disk.
+func SyncName(path string) error {
+	dir := filepath.Dir(path)
+	return anywhere.do(seam.Sync, dir, func() error { return syncDir(dir) })
+}

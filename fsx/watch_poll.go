@@ -1,0 +1,5 @@
+//go:build !(linux || darwin || windows) || lockdir_portable
+
+package fsx
+
+const hasEvents = false

@@ -1,0 +1,79 @@
+// Package seam lets tests step in at every file operation of the library, to
+// fail it, to stop the process there, or to run a rival first. With no hooks
+// installed, which is always so outside tests, it costs one load and a branch.
+package seam
+
+import (
+	"path/filepath"
+	"sync/atomic"
+)
+
+// Op names a kind of operation.
+type Op string
+
+// The operations. Their values appear in error messages.
+const (
+	Open   Op = "open"
+	Create Op = "create"
+	Read   Op = "read"
+	Write  Op = "write"
+	Chmod  Op = "chmod"
+	Sync   Op = "sync"
+	Link   Op = "link"
+	Rename Op = "rename"
+	Remove Op = "remove"
+	Mkdir  Op = "mkdir"
+	Rmdir  Op = "rmdir"
+	List   Op = "list"
+	Stat   Op = "stat"
+	Lock   Op = "lock"
+	Map    Op = "map"
+	Watch  Op = "watch"
+	Draw   Op = "draw" // a change to the mapped fence file
+)
+
+// Hooks are a test's ways in. Any of them may be nil.
+type Hooks struct {
+	// Before runs before each operation. If it returns an error, the operation
+	// is not made and fails with that error.
+	Before func(op Op, path string) error
+
+	// Listed replaces the result of a listing, so that a test can make it
+	// non-atomic.
+	Listed func(dir string, names []string) []string
+
+	// Watch replaces fsnotify, so that a test decides which events arrive.
+	Watch func(path string, wake chan<- struct{}) (stop func())
+}
+
+var installed atomic.Pointer[Hooks]
+
+// Install sets the hooks of the whole process until restore is called.
+func Install(h Hooks) (restore func()) {
+	old := installed.Swap(&h)
+	return func() { installed.Store(old) }
+}
+
+// Before announces an operation on dir/name. Either part may be empty.
+func Before(op Op, dir, name string) error {
+	if h := installed.Load(); h != nil && h.Before != nil {
+		return h.Before(op, filepath.Join(dir, name))
+	}
+	return nil
+}
+
+// Listed returns the names that a listing of dir should report.
+func Listed(dir string, names []string) []string {
+	if h := installed.Load(); h != nil && h.Listed != nil {
+		return h.Listed(dir, names)
+	}
+	return names
+}
+
+// Watched hands a watch to the test. It returns nil if no test wants it.
+func Watched(path string, wake chan<- struct{}) (stop func()) {
+	if h := installed.Load(); h != nil && h.Watch != nil {
+		return h.Watch(path, wake)
+	}
+	return nil
+}

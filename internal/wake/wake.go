@@ -1,0 +1,54 @@
+// Package wake holds the one way in which this library wakes a sleeper: a send
+// on a channel with room for one, which never blocks and never piles up.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// New returns a channel to sleep on.
+func New() chan struct{} { return make(chan struct{}, 1) }
+
+// Send wakes whoever sleeps on c, now or next.
+func Send(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Sleep returns after d or when c, which may be nil, is woken, and reports
+// which. If ctx ends first it returns ctx.Err().
+func Sleep(ctx context.Context, c <-chan struct{}, d time.Duration) (woken bool, err error) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-c:
+		return true, nil
+	case <-timer.C:
+		return false, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+// Set is the sleepers that wait for one thing. Its user guards it.
+type Set map[chan<- struct{}]int
+
+// Add counts c in. A channel may be added more than once.
+func (s Set) Add(c chan<- struct{}) { s[c]++ }
+
+// Remove undoes one Add.
+func (s Set) Remove(c chan<- struct{}) {
+	if s[c]--; s[c] <= 0 {
+		delete(s, c)
+	}
+}
+
+// Send wakes them all.
+func (s Set) Send() {
+	for c := range s {
+		Send(c)
+	}
+}
