@@ -1,0 +1,211 @@
+package fence
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/boot"
+	"github.com/lockdir/lockdir/internal/seam"
+)
+
+// words is the fence file, in the host's byte order. The three numbers only
+// rise, by compare-and-swap, so a frozen process blocks nobody.
+//
+// No token above durable is given out, and durable never exceeds a value of
+// reserved that is on the disk. After power loss, reserved is therefore at
+// least every token given out, whatever else was lost.
+type words struct {
+	magic    atomic.Uint64
+	boot     atomic.Uint64 // the boot in which last can be trusted; 0 for none
+	last     atomic.Uint64
+	reserved atomic.Uint64
+	durable  atomic.Uint64
+	_        [3]uint64
+}
+
+const (
+	fileSize = int(unsafe.Sizeof(words{}))
+	magic    = 0x3165636e65666c00 // "\x00lfence1" on a little-endian host
+
+	// A reservation is skipped after a reboot, which takes the counter ahead of
+	// the clock by as many microseconds. So they start small, and grow only in
+	// a process that uses them up.
+	firstBlock = 1 << 10
+	maxBlock   = 1 << 20
+)
+
+// ErrDamaged means that a fence file cannot be trusted to give a higher token.
+var ErrDamaged = errors.New("fence file is damaged")
+
+// Counter gives out rising tokens from a fence file, which any number of
+// processes can share. Tokens rise across kills, power loss and a clock set
+// back. A new file starts from the clock in microseconds, so they also rise
+// across its deletion, unless the clock is behind the last token.
+//
+// It is safe for concurrent use, except for Close.
+type Counter struct {
+	path    string
+	id      fsx.FileID
+	mapping *fsx.Mapping
+	block   atomic.Uint64
+}
+
+// OpenCounter opens the fence file name in dir, and creates it if it is
+// missing. The caller may close dir afterwards.
+func OpenCounter(dir *fsx.Dir, name string) (*Counter, error) {
+	f, err := dir.Open(name, os.O_RDWR)
+	if errors.Is(err, fs.ErrNotExist) {
+		blank := make([]byte, fileSize)
+		binary.NativeEndian.PutUint64(blank, magic)
+		if f, err = dir.Publish(name, blank, fsx.Sync); err == nil {
+			err = f.Close()
+		}
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			f, err = dir.Open(name, os.O_RDWR)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &Counter{path: dir.Join(name)}
+	c.block.Store(firstBlock)
+	if err := c.mapFile(f); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if err := c.touch(c.enterBoot); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Counter) mapFile(f *os.File) error {
+	info, err := fsx.Identify(f)
+	if err != nil {
+		return err
+	}
+	if info.Size != int64(fileSize) {
+		return c.damaged()
+	}
+	c.id = info.ID
+	c.mapping, err = fsx.Map(f, fileSize)
+	return err
+}
+
+// enterBoot moves the counter past whatever an earlier boot may have given out.
+// It also starts a new file. The clock is read only now that the file is in
+// place: a creator may have stalled while another file came and went.
+func (c *Counter) enterBoot(w *words) error {
+	var this uint64
+	if id := boot.ID(); id != "" {
+		hash := fnv.New64a()
+		hash.Write([]byte(id))
+		this = hash.Sum64()
+	}
+	if this == 0 || w.boot.Load() != this {
+		// A clock that is centuries off must not use up the tokens.
+		clock := uint64(min(max(time.Now().UnixMicro(), 0), int64(MaxToken/2)))
+		raise(&w.last, max(w.reserved.Load(), clock))
+		w.boot.Store(this)
+	}
+	return nil
+}
+
+// Next returns a token higher than all that this file gave before the call.
+func (c *Counter) Next() (token Token, err error) {
+	err = c.touch(func(w *words) error {
+		for {
+			last := w.last.Load()
+			if last >= w.durable.Load() {
+				if err := c.reserve(w, last); err != nil {
+					return err
+				}
+			} else if w.last.CompareAndSwap(last, last+1) {
+				token = Token(last + 1)
+				return nil
+			}
+		}
+	})
+	return token, err
+}
+
+// reserve makes a block of tokens after last safe to give out.
+func (c *Counter) reserve(w *words, last uint64) error {
+	if last >= uint64(MaxToken) {
+		return fmt.Errorf("fence file %s has given out its last token", c.path)
+	}
+	block := c.block.Load()
+	c.block.Store(min(4*block, maxBlock))
+	limit := min(last+block, uint64(MaxToken))
+	raise(&w.reserved, limit)
+	if err := c.mapping.Sync(); err != nil {
+		return err
+	}
+	if w.durable.Load() == 0 {
+		// The file and its directory may be new, and their creator dead.
+		for _, path := range []string{c.path, filepath.Dir(c.path)} {
+			if err := fsx.SyncName(path); err != nil && !errors.Is(err, fs.ErrPermission) {
+				return err
+			}
+		}
+	}
+	raise(&w.durable, limit)
+	return nil
+}
+
+func raise(word *atomic.Uint64, to uint64) {
+	for {
+		if old := word.Load(); old >= to || word.CompareAndSwap(old, to) {
+			return
+		}
+	}
+}
+
+// touch runs use on the mapped file, if it is sound. A file that is cut short
+// meanwhile faults, which becomes an error.
+func (c *Counter) touch(use func(*words) error) (err error) {
+	if err := seam.Before(seam.Draw, c.path, ""); err != nil {
+		return &fs.PathError{Op: string(seam.Draw), Path: c.path, Err: err}
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case interface {
+			runtime.Error
+			Addr() uintptr
+		}:
+			err = c.damaged()
+		default:
+			panic(r)
+		}
+	}()
+	w := (*words)(unsafe.Pointer(&c.mapping.Bytes[0]))
+	// In this order, so that a rival's reservation cannot look like damage.
+	durable, reserved := w.durable.Load(), w.reserved.Load()
+	if w.magic.Load() != magic || durable > reserved || Token(max(reserved, w.last.Load())) > MaxToken {
+		return c.damaged()
+	}
+	return use(w)
+}
+
+func (c *Counter) damaged() error {
+	return fmt.Errorf("%w: %s: check that the clock is right, then delete the file, and tokens go on from the clock", ErrDamaged, c.path)
+}
+
+// InPlace reports whether the file is still at the path where it was opened. If
+// not, others draw from another file: discard the last token, and open it again.
+func (c *Counter) InPlace() (bool, error) { return fsx.Names(c.path, c.id) }
+
+// Close closes the file.
+func (c *Counter) Close() error { return c.mapping.Close() }

@@ -1,0 +1,5 @@
+//go:build !linux || lockdir_portable
+
+package boot
+
+func read() string { return "" }
