@@ -1,0 +1,105 @@
+package staleness
+
+import (
+	"sync"
+
+	"github.com/lockdir/lockdir/internal/wake"
+)
+
+// maxIdle is how many watches are kept without a sleeper. Processes that take
+// turns wait for the same few again and again.
+const maxIdle = 8
+
+// exit is the system's way to wait for one process.
+type exit interface {
+	// wait returns when the process has ended or cancel is called, and frees
+	// what it used.
+	wait()
+	// cancel may be called at any time, also after wait has returned.
+	cancel()
+}
+
+// Exits wakes sleepers when a process ends. All sleepers on one process share a
+// descriptor and a goroutine. The zero value is ready for use.
+type Exits struct {
+	mu      sync.Mutex
+	watches map[Process]*exitWatch
+	idle    int
+}
+
+type exitWatch struct {
+	exit     exit
+	sleepers wake.Set
+	done     chan struct{}
+}
+
+// Watch sends on c, without blocking, when p ends. If p is not [Running], or
+// the system has no such event, ok is false and the caller has to poll.
+func (e *Exits) Watch(p Process, c chan<- struct{}) (stop func(), ok bool) {
+	if !p.visible() {
+		return nil, false
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	w := e.watches[p]
+	switch {
+	case w == nil:
+		exit := watchExit(p.PID, p.Start)
+		if exit == nil {
+			return nil, false
+		}
+		w = &exitWatch{exit: exit, sleepers: wake.Set{}, done: make(chan struct{})}
+		if e.watches == nil {
+			e.watches = map[Process]*exitWatch{}
+		}
+		e.watches[p] = w
+		go e.await(p, w)
+	case len(w.sleepers) == 0:
+		e.idle--
+	}
+	w.sleepers.Add(c)
+	return func() { e.unwatch(p, w, c) }, true
+}
+
+func (e *Exits) await(p Process, w *exitWatch) {
+	defer close(w.done)
+	w.exit.wait()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.forget(p, w)
+	w.sleepers.Send()
+}
+
+func (e *Exits) unwatch(p Process, w *exitWatch, c chan<- struct{}) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if w.sleepers.Remove(c); len(w.sleepers) > 0 || e.watches[p] != w {
+		return
+	}
+	if e.idle++; e.idle > maxIdle {
+		e.forget(p, w)
+		w.exit.cancel()
+	}
+}
+
+// forget needs e.mu.
+func (e *Exits) forget(p Process, w *exitWatch) {
+	if e.watches[p] == w {
+		delete(e.watches, p)
+		if len(w.sleepers) == 0 {
+			e.idle--
+		}
+	}
+}
+
+// Close ends every watch and wakes its sleepers. A later Watch starts afresh.
+func (e *Exits) Close() {
+	e.mu.Lock()
+	watches := e.watches
+	e.watches, e.idle = nil, 0
+	e.mu.Unlock()
+	for _, w := range watches {
+		w.exit.cancel()
+		<-w.done
+	}
+}
