@@ -1,0 +1,252 @@
+package lockfile
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/store"
+)
+
+// Order gives a request its place among a key's waiters. Tickets ahead of that
+// place then block it as lock files do.
+type Order func(req *store.Request, waiters []*Entry) Place
+
+// Claim is one request. It implements [store.Claim], [store.Sharer],
+// [store.Verifier] and [store.Inheriter].
+type Claim struct {
+	store *Store
+	req   store.Request
+	order Order
+	base  *Entry // the holder that an upgrade rests on
+	trace *trace
+	token fence.Token
+
+	waiting  *waiting // nil until it has to wait
+	place    Place
+	placed   bool // it has posted a ticket, so its place is settled
+	passed   bool // its lock file has gone on to another claim
+	released bool
+}
+
+// View is what one [Claim.Try] saw, if it was not granted.
+type View struct {
+	Held     bool // lock files alone keep it out
+	Collided bool // it withdrew a claim, so what it saw may be withdrawn too
+	Posted   bool // its ticket is there
+
+	linked   bool     // its lock file is there
+	ahead    []*Entry // the holders, then the waiters ahead
+	blockers []*Entry // live ones, enough to block it
+}
+
+// Begin takes on a request, and touches nothing yet. With a nil order, tickets
+// mean nothing to it. The claim must be released.
+func (s *Store) Begin(ctx context.Context, req store.Request, order Order) (*Claim, error) {
+	c := &Claim{store: s, req: req, order: order}
+	if err := c.req.Prepare(); err != nil {
+		return nil, err
+	}
+	if s.readOnly {
+		return nil, ErrReadOnly
+	}
+	if req.Base != nil {
+		base, ok := req.Base.(interface{ holder() *Entry })
+		if !ok || req.Base.Token() == 0 {
+			return nil, errors.Join(store.ErrInvalid, errors.New("an upgrade's base must be a grant of this store"))
+		}
+		c.base, c.order = base.holder(), nil // an upgrade goes before every waiter
+	}
+	return c, ctx.Err()
+}
+
+func (c *Claim) holder() *Entry { return &Entry{arrival: c.trace.arrival, owner: c.trace.owner} }
+
+// Token implements [store.Claim].
+func (c *Claim) Token() fence.Token { return c.token }
+
+// Try claims the key once, and never waits. If the claim has a token afterwards,
+// it holds the key.
+//
+//  0. List the key's directory. If somebody is in the way, stop.
+//  1. Create my lock file.
+//  2. Draw a token.
+//  3. List again. If my file is there and nobody is in the way, I hold the key.
+//  4. Otherwise remove my lock file.
+//
+// Of two claims that conflict, the one whose file was created later starts its
+// step 3 when both files exist. A listing returns every entry that exists
+// throughout, so that claim sees the other and withdraws, unless the other has
+// gone. Both may withdraw, but both cannot hold. No clock is involved, and a
+// process can stop for any time between any two steps.
+//
+// A holder's step 3 missed the file of every later holder, so it began before
+// that file was created. The holder's token was drawn earlier still, and the
+// later holder's afterwards: tokens rise.
+//
+// Step 0 adds no safety. It keeps claims that must fail from disturbing others,
+// and is skipped while a key is uncontended.
+func (c *Claim) Try() (view View, err error) {
+	err = c.visit(func(dir *keyDir) error {
+		view, err = c.try(dir)
+		return err
+	})
+	return view, err
+}
+
+func (c *Claim) try(dir *keyDir) (View, error) {
+	// An upgrade's file stays while it waits, to hold back new readers.
+	stays := c.base != nil && !c.req.Try
+
+	if !stays && (!dir.calm || c.req.Try || c.waiting != nil) {
+		if view, err := c.look(dir); err != nil || view.blockers != nil {
+			return view, errors.Join(err, dir.inPlace())
+		}
+	}
+	if err := c.link(dir); err != nil {
+		return View{}, err
+	}
+	view, err := c.confirm(dir)
+	if err != nil || c.token != 0 || stays {
+		return view, err
+	}
+	view.Held, view.Collided = false, true
+	return view, c.unlink(dir)
+}
+
+// confirm is steps 2 and 3.
+func (c *Claim) confirm(dir *keyDir) (View, error) {
+	t := c.trace
+	token, err := t.home.counter.Next()
+	if err != nil {
+		// The cure for a damaged fence file is to delete it.
+		return View{}, errors.Join(err, inPlace(t.home.counter.InPlace()))
+	}
+	view, err := c.look(dir)
+	if err == nil {
+		// What was moved or replaced is not what the others use.
+		err = errors.Join(dir.inPlace(), inPlace(t.home.counter.InPlace()))
+	}
+	if err == nil && view.blockers == nil && view.linked {
+		c.token = token
+		c.store.hold(c)
+	}
+	return view, err
+}
+
+// look lists the key's directory and finds who is in the way.
+func (c *Claim) look(dir *keyDir) (View, error) {
+	for {
+		l, err := list(dir.Dir)
+		if err != nil {
+			return View{}, err
+		}
+		me := Entry{arrival: c.trace.arrival, owner: c.trace.owner}
+		mine := l.take(&me)
+		if c.base != nil && l.take(c.base).lock == "" {
+			return View{}, store.ErrLost
+		}
+		view := View{ahead: l.holders, Posted: mine.ticket != "", linked: mine.lock != ""}
+		if c.order != nil {
+			if c.waiting != nil {
+				for _, e := range c.waiting.ignored {
+					l.waiters = slices.DeleteFunc(l.waiters, e.Same)
+				}
+			}
+			if !c.placed {
+				c.place = c.order(&c.req, l.waiters)
+			}
+			me.Place = c.place
+			n, _ := slices.BinarySearchFunc(l.waiters, &me, byPlace)
+			view.ahead = append(view.ahead, l.waiters[:n]...)
+		}
+		// A try wants to know if a holder is in the way. A waiter wants to know
+		// who is nearest.
+		if c.req.Try {
+			view.blockers, err = c.blockers(dir, c.req.Mode, l.holders)
+			view.Held = view.blockers != nil
+		}
+		if err == nil && !view.Held {
+			view.blockers, err = c.blockers(dir, c.req.Mode, view.ahead)
+		}
+		if !errors.Is(err, errVanished) {
+			dir.calm = view.blockers == nil && len(l.waiters) == 0 && !view.Posted
+			return view, err
+		}
+	}
+}
+
+var errVanished = errors.New("a lock file has gone since the listing")
+
+// blockers applies the conflict rule to the living. It removes the dead that it
+// meets, and passes over them even if it cannot.
+func (c *Claim) blockers(dir *keyDir, mode store.Mode, ahead []*Entry) ([]*Entry, error) {
+	for {
+		found := store.Blockers(mode, ahead, modeOf)
+		some := false
+		for _, e := range found {
+			switch verdict, err := c.trace.home.examine(dir.Dir, e); {
+			case err != nil && c.req.Try:
+				return nil, err // "busy" would hide the cause; a waiter looks again
+			case verdict == vanished:
+				return nil, errVanished
+			case verdict == dead:
+				_ = remove(dir.Dir, e)
+				some = true
+			}
+		}
+		if !some {
+			return found, nil
+		}
+		ahead = slices.DeleteFunc(slices.Clone(ahead), func(e *Entry) bool { return e.dead })
+	}
+}
+
+// maxRounds bounds how often a claim starts over because its directory went away.
+const maxRounds = 100
+
+// visit runs work in the key's directory, and runs it again if that directory or
+// the home turns out to be gone.
+func (c *Claim) visit(work func(*keyDir) error) (err error) {
+	for range maxRounds {
+		if err = c.visitOnce(work); err == nil {
+			return nil
+		}
+		full := errors.Is(err, fsx.ErrTooManyLinks)
+		if !full && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if t := c.trace; t != nil && (full || !t.home.whole()) {
+			_ = t.home.retire() // the trace keeps it open
+		}
+	}
+	return err
+}
+
+func (c *Claim) visitOnce(work func(*keyDir) error) error {
+	if c.trace == nil || c.trace.home.retired.Load() {
+		if err := c.moveHome(); err != nil {
+			return err
+		}
+	}
+	h := c.trace.home
+	dir, err := h.borrow(c.trace.keyName)
+	if err != nil {
+		return err
+	}
+	if err = work(dir); err == nil {
+		h.giveBack(dir)
+		return nil
+	}
+	// The next round may be in another directory, and must leave no claim here.
+	if undo := c.unlink(dir); undo != nil {
+		err = undo
+	}
+	h.drop(dir)
+	return err
+}
+
+func (d *keyDir) inPlace() error { return inPlace(fsx.Names(d.Path(), d.id)) }

@@ -1,0 +1,174 @@
+package lockfile
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/store"
+)
+
+const (
+	// lookEvery is how often holders and waiters look without being woken.
+	lookEvery = 500 * time.Millisecond
+
+	// With no tickets to show that other processes wait, a lock file passes
+	// between goroutines for maxRun, and then they leave the key alone for rest.
+	maxRun = 20 * time.Millisecond
+	rest   = time.Millisecond
+)
+
+var epoch = time.Now()
+
+func monotonic() int64 { return int64(time.Since(epoch)) }
+
+// hold registers a grant, so that audits tell it of a loss.
+func (s *Store) hold(c *Claim) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.trace.holders++; c.trace.holders == 1 && c.order == nil {
+		c.trace.grantedAt = monotonic()
+	}
+	s.held[c] = struct{}{}
+	s.arm()
+}
+
+// Share implements [store.Sharer]. The lock file exists already, so this is steps
+// 2 and 3 of [Claim.Try].
+func (c *Claim) Share(req store.Request) store.Claim {
+	t := c.trace
+	passing := req.Mode != store.Shared
+	if c.order == nil && passing && monotonic()-t.grantedAt > int64(maxRun) {
+		c.store.restAt.Store(monotonic())
+		return nil
+	}
+	if req.Prepare() != nil || t.home.retired.Load() {
+		return nil
+	}
+	dir, err := t.home.borrow(t.keyName)
+	if err != nil {
+		return nil
+	}
+	next := &Claim{store: c.store, req: req, order: c.order, trace: t}
+	if _, err := next.confirm(dir); err != nil {
+		t.home.drop(dir)
+		return nil // asking afresh meets the error again, and reports it
+	}
+	t.home.giveBack(dir)
+	if next.token == 0 {
+		return nil
+	}
+	c.passed = passing
+	return next
+}
+
+// Release implements [store.Claim]. If a file cannot be removed, it returns the
+// error, and the store keeps trying.
+func (c *Claim) Release() error {
+	s, t := c.store, c.trace
+	if t == nil {
+		return nil
+	}
+	if c.token == 0 {
+		c.trace = nil
+		return unless(store.ErrLost, s.erase(t))
+	}
+	s.mu.Lock()
+	_, held := s.held[c]
+	again, shared := c.released, t.holders > 1
+	c.released = true
+	delete(s.held, c)
+	s.mu.Unlock()
+	if again {
+		return nil
+	}
+	var err error
+	if shared && !c.passed {
+		err = c.Verify() // before it stops counting, so that the files stay
+	}
+	s.mu.Lock()
+	t.holders--
+	last := t.holders == 0
+	s.mu.Unlock()
+	if last {
+		err = errors.Join(err, s.erase(t))
+	}
+	if !held && !errors.Is(err, store.ErrLost) {
+		return errors.Join(store.ErrLost, err)
+	}
+	return err
+}
+
+// Verify implements [store.Verifier].
+func (c *Claim) Verify() error { return c.trace.home.verify(c.trace.path(c.trace.lock)) }
+
+// verify checks that the lock file at path is there, and is no mere copy.
+func (h *home) verify(path string) error {
+	there, err := fsx.Names(path, h.owner.FileID())
+	if err == nil && !there {
+		return store.ErrLost
+	}
+	return err
+}
+
+// Inheritable implements [store.Inheriter]. The descriptor is that of the owner
+// record, so it keeps alive every request that shares the record.
+func (c *Claim) Inheritable() (*os.File, error) { return c.trace.home.owner.Inheritable() }
+
+// arm schedules an audit. It needs s.mu.
+func (s *Store) arm() {
+	switch {
+	case s.armed:
+	case s.audits == nil:
+		s.audits = time.AfterFunc(lookEvery, s.tick)
+	default:
+		s.audits.Reset(lookEvery)
+	}
+	s.armed = true
+}
+
+func (s *Store) tick() {
+	s.mu.Lock()
+	litter := s.litter
+	s.litter = nil
+	s.mu.Unlock()
+	for _, t := range litter {
+		_ = s.erase(t) // reported once already
+	}
+	s.audit()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.armed = false; len(s.held)+len(s.litter) > 0 {
+		s.arm()
+	}
+}
+
+// audit tells the holders whose lock file is gone.
+func (s *Store) audit() {
+	type file struct {
+		trace *trace
+		name  string // read under the mutex, as a release clears it
+	}
+	s.mu.Lock()
+	holders := make(map[file][]*Claim, len(s.held))
+	for c := range s.held {
+		f := file{c.trace, c.trace.lock}
+		holders[f] = append(holders[f], c)
+	}
+	s.mu.Unlock()
+	for f, claims := range holders {
+		if !errors.Is(f.trace.home.verify(f.trace.path(f.name)), store.ErrLost) {
+			continue
+		}
+		for _, c := range claims {
+			s.mu.Lock()
+			_, held := s.held[c] // if not, it was released meanwhile
+			delete(s.held, c)
+			s.mu.Unlock()
+			if held && c.req.OnLoss != nil {
+				c.req.OnLoss()
+			}
+		}
+	}
+}

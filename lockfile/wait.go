@@ -1,0 +1,173 @@
+package lockfile
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/wake"
+	"github.com/lockdir/lockdir/store"
+)
+
+// waiting is what a claim remembers between its sleeps.
+type waiting struct {
+	pauses  int
+	ahead   int       // how many were ahead at the last sleep
+	movedAt time.Time // when that last changed
+	ignored []*Entry  // waiters that were passed, but whose tickets stay
+}
+
+func (c *Claim) beginWait() *waiting {
+	if c.waiting == nil {
+		c.waiting = &waiting{}
+	}
+	return c.waiting
+}
+
+// Wait implements [store.Claim].
+func (c *Claim) Wait(ctx context.Context) error {
+	if c.token != 0 {
+		return nil
+	}
+	c.beginWait()
+	if at := c.store.restAt.Load(); at != 0 && monotonic()-at < int64(rest) {
+		if _, err := wake.Sleep(ctx, nil, rest); err != nil {
+			return err
+		}
+	}
+	for woken := false; ; {
+		view, err := c.Try()
+		switch {
+		case err != nil || c.token != 0:
+			return err
+		case view.Held:
+			return c.Busy(view)
+		case view.Collided || woken && c.base == nil:
+			// It lost a race. Waking for every release of a hot key would only
+			// slow down the winner.
+			woken, err = false, c.Pause(ctx)
+		default:
+			woken, err = c.Sleep(ctx, view, lookEvery)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Pause sleeps for a random time that grows with each call, so that claims which
+// collided do not collide again.
+func (c *Claim) Pause(ctx context.Context) error {
+	const shortest, doublings = 50 * time.Microsecond, 7
+	w := c.beginWait()
+	w.pauses++
+	limit := shortest << min(w.pauses, doublings)
+	_, err := wake.Sleep(ctx, nil, time.Duration(c.trace.home.intN(int64(limit))))
+	return err
+}
+
+// Sleep returns when somebody who blocked the claim in view may have left or
+// died, and then reports woken, or else after at most limit.
+func (c *Claim) Sleep(ctx context.Context, view View, limit time.Duration) (woken bool, err error) {
+	t := c.trace
+	events := wake.New()
+	watches := watches{store: c.store, c: events}
+	defer watches.stop()
+	for _, e := range view.blockers {
+		// A ticket ahead blocks this claim for as long as it exists, and has few
+		// watchers. A lock file cannot be watched: it shares its inode with all
+		// of its owner's. So that takes a watch on the whole directory.
+		if view.Posted && e.ticket != "" && byPlace(e, &t.Entry) < 0 {
+			if !watches.file(t.path(e.ticket)) {
+				return true, ctx.Err()
+			}
+		} else if !watches.file(t.path("")) || isGone(t.path(e.lock)) {
+			return true, ctx.Err()
+		}
+		watches.exit(e)
+	}
+	if len(view.blockers) == 0 {
+		return true, ctx.Err()
+	}
+	limit = min(limit, lookEvery)
+	if watches.partial {
+		limit = min(limit, c.beginWait().pollInterval(view))
+	}
+	return wake.Sleep(ctx, events, limit)
+}
+
+func isGone(path string) bool {
+	_, err := fsx.Stat(path)
+	return fsx.IsGone(err)
+}
+
+// pollInterval is short for the head of a queue that moves, and longer for those
+// far back or behind a long hold.
+func (w *waiting) pollInterval(view View) time.Duration {
+	const shortest, longest, perWaiter = time.Millisecond, 100 * time.Millisecond, 2 * time.Millisecond
+	if w.ahead != len(view.ahead) {
+		w.ahead, w.movedAt = len(view.ahead), time.Now()
+	}
+	queued := 0
+	if i := firstWaiter(view.ahead); i >= 0 {
+		queued = len(view.ahead) - i
+	}
+	return max(min(time.Since(w.movedAt)/8, longest), shortest+time.Duration(queued)*perWaiter)
+}
+
+func firstWaiter(ahead []*Entry) int {
+	return slices.IndexFunc(ahead, func(e *Entry) bool { return e.lock == "" })
+}
+
+// Due returns the first waiter ahead in view if nothing blocks it, so that it
+// should take the key any moment, and when the key's directory last changed.
+// Otherwise it returns nil.
+func (c *Claim) Due(view View) (first *Entry, changed time.Time, err error) {
+	err = c.visit(func(dir *keyDir) error {
+		holders := firstWaiter(view.ahead)
+		if holders < 0 {
+			return nil
+		}
+		for _, e := range view.ahead[holders:] {
+			if verdict, _ := c.trace.home.examine(dir.Dir, e); verdict == dead {
+				_ = remove(dir.Dir, e)
+				continue
+			}
+			blockers, err := c.blockers(dir, e.mode, view.ahead[:holders])
+			if blockers != nil || err != nil && !errors.Is(err, errVanished) {
+				return err
+			}
+			info, err := dir.Stat(".")
+			first, changed = e, info.Modified
+			return err
+		}
+		return nil
+	})
+	return first, changed, err
+}
+
+// Pass removes another waiter's ticket. That costs it its turn and nothing else:
+// it posts the ticket again when it next looks. If the ticket is not ours to
+// remove, as in a sticky directory, this claim ignores it from now on.
+func (c *Claim) Pass(e *Entry) error {
+	return c.visit(func(dir *keyDir) error {
+		if unless(fs.ErrNotExist, dir.Remove(e.ticket)) != nil {
+			c.beginWait().ignored = append(c.beginWait().ignored, e)
+		}
+		return nil
+	})
+}
+
+// Busy returns the [store.BusyError] that names whom the claim met in view.
+func (c *Claim) Busy(view View) error {
+	busy := &store.BusyError{}
+	inTheWay := slices.DeleteFunc(view.ahead, func(e *Entry) bool { return !c.req.Mode.WaitsFor(e.mode) })
+	_ = c.visit(func(dir *keyDir) error { // it is busy even if we cannot say with whom
+		busy.InTheWay = c.trace.home.describe(dir.Dir, inTheWay)
+		return nil
+	})
+	return busy
+}

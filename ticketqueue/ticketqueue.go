@@ -1,0 +1,156 @@
+// Package ticketqueue is the store that decides who is next. It is package
+// lockfile's claim with one more condition: no conflicting ticket is ahead.
+//
+// A request that cannot be granted at once posts a ticket, sleeps on the nearest
+// request in its way, and claims again. Tickets decide order and never safety, so
+// this store can share a directory with a lockfile store, whose requests do not
+// queue, and a ticket that is lost costs at most a turn.
+package ticketqueue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lockdir/lockdir/lockfile"
+	"github.com/lockdir/lockdir/store"
+)
+
+// patience is how long a waiter whose turn has come may stand still, as after
+// Ctrl-Z or in a paused container, before those behind go first.
+const patience = time.Second
+
+// Store is a first-come, first-served [store.Store] in a directory. Apart from
+// Ask, its methods are those of the [lockfile.Store] under it.
+type Store struct{ *files }
+
+type files = lockfile.Store
+
+// Open returns the store in dir, as [lockfile.Open] does.
+func Open(dir string) (*Store, error) {
+	s, err := lockfile.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{s}, nil
+}
+
+// Ask implements [store.Store].
+func (s *Store) Ask(ctx context.Context, req store.Request) (store.Claim, error) {
+	if req.Mode == store.Upgrade {
+		return s.files.Ask(ctx, req) // it does not queue
+	}
+	c, err := s.Begin(ctx, req, place)
+	if err != nil {
+		return nil, err
+	}
+	view, err := c.Try()
+	switch {
+	case err != nil:
+	case c.Token() != 0:
+		return c, nil
+	case view.Held:
+		err = c.Busy(view)
+	case !req.Try:
+		err = c.Post()
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Release())
+	}
+	return &waiter{Claim: c, try: req.Try}, nil
+}
+
+// place is the queue's order. A request's turn is its arrival, but never before a
+// ticket that was there first, whatever the clock says.
+func place(req *store.Request, waiters []*lockfile.Entry) lockfile.Place {
+	turn := req.Arrival
+	if len(waiters) > 0 {
+		// All came first, unless the request has waited in memory. Then only a
+		// ticket from the future shows that the clock was set back.
+		var now store.Arrival
+		if req.Late {
+			now = store.Arrive()
+		}
+		for _, e := range waiters {
+			if e.Place.Turn > now {
+				turn = max(turn, e.Place.Turn+1)
+			}
+		}
+	}
+	return lockfile.Place{Rank: req.Rank, Turn: turn}
+}
+
+// waiter is a request that was not granted at once.
+type waiter struct {
+	*lockfile.Claim
+	try bool
+
+	due      *lockfile.Entry // the waiter whose turn had come at the last look
+	dueSince time.Time
+}
+
+// Wait implements [store.Claim].
+func (w *waiter) Wait(ctx context.Context) error {
+	for woken := true; w.Token() == 0; {
+		view, err := w.Try()
+		switch {
+		case err != nil || w.Token() != 0:
+			return err
+		case w.try:
+			err = w.settle(ctx, view)
+		case !view.Posted:
+			err = w.Post()
+		case woken:
+			woken, err = w.Sleep(ctx, view, patience)
+		default:
+			// Nothing has happened for a while. Is somebody holding things up?
+			var left time.Duration
+			if left, err = w.passStalled(view); err == nil && left > 0 {
+				woken, err = w.Sleep(ctx, view, left)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle is a try's step. It reports busy only if the key is held, or promised to
+// a waiter who is rightly waiting. A collision proves nothing, as the rival may
+// withdraw too, and a waiter whose turn has come may be frozen.
+func (w *waiter) settle(ctx context.Context, view lockfile.View) error {
+	if view.Held {
+		return w.Busy(view)
+	}
+	if !view.Collided {
+		left, err := w.passStalled(view)
+		if err != nil || left <= 0 {
+			return err
+		}
+		if w.due == nil {
+			return w.Busy(view)
+		}
+	}
+	return w.Pause(ctx)
+}
+
+// passStalled passes the first waiter if its turn has come and it has not moved.
+// It returns how long that waiter has left, which is zero if it was passed.
+func (w *waiter) passStalled(view lockfile.View) (left time.Duration, err error) {
+	first, changed, err := w.Due(view)
+	if first == nil || err != nil {
+		w.due = nil
+		return patience, err
+	}
+	if w.due == nil || !w.due.Same(first) {
+		w.due, w.dueSince = first, time.Now()
+	}
+	// The turn came with a change to the directory, so its time spares a
+	// newcomer the wait. Our own watch covers a directory that keeps changing.
+	if left = patience - max(time.Since(w.dueSince), time.Since(changed)); left > 0 {
+		return left, nil
+	}
+	w.due = nil
+	return 0, w.Pass(first)
+}
