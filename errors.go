@@ -1,0 +1,92 @@
+package lockdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lockdir/lockdir/store"
+)
+
+// Errors to test for with [errors.Is]. A request that its context ended matches
+// both the context's error and its cause.
+var (
+	// ErrBusy means that [SkipIfBusy] or [WaitAtMost] found somebody in the way.
+	ErrBusy = store.ErrBusy
+	// ErrLost means that a lease was broken, or its lock file deleted.
+	ErrLost = store.ErrLost
+	// ErrClosed means that the [Locker] was closed.
+	ErrClosed = store.ErrClosed
+	// ErrInvalid means that a key, label or option breaks a limit.
+	ErrInvalid = store.ErrInvalid
+	// ErrUpgrade means that the lease is in no state to be upgraded.
+	ErrUpgrade = errors.New("cannot upgrade")
+	// ErrDeadlock means that a request would wait for a lease from which its own
+	// context derives.
+	ErrDeadlock = errors.New("deadlock: the caller itself holds this key")
+	// ErrReleased is the cause of a lease's context after a release.
+	ErrReleased = errors.New("lease released")
+)
+
+// Error is the type of the errors of a [Locker] and its leases.
+type Error struct {
+	Op     string // "acquire", "upgrade", "release", "status" and so on
+	Key    string // empty if the operation has none
+	Mode   Mode   // what was asked for or held
+	Waited time.Duration
+	// InTheWay is who blocked the request: the holders that conflict with it,
+	// and the waiters ahead that do.
+	InTheWay Status
+	Err      error
+}
+
+func (e *Error) Error() string {
+	const keyRunes = 80
+	var b strings.Builder
+	b.WriteString("lockdir: " + e.Op)
+	if e.Key != "" {
+		fmt.Fprintf(&b, " %.*q", keyRunes, e.Key)
+		if len([]rune(e.Key)) > keyRunes {
+			b.WriteString("...")
+		}
+	}
+	if e.Mode != store.Exclusive && e.Mode != store.Upgrade {
+		fmt.Fprintf(&b, " (%s)", e.Mode)
+	}
+	if e.Err != nil {
+		b.WriteString(": " + strings.ReplaceAll(e.Err.Error(), "\n", "; "))
+	}
+	if e.Waited >= time.Millisecond {
+		fmt.Fprintf(&b, " after %s", e.Waited.Round(time.Millisecond))
+	}
+	if !e.InTheWay.Idle() {
+		b.WriteString(": " + e.InTheWay.String())
+	}
+	return b.String()
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// failed returns err as an [*Error], or nil.
+func failed(op, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Op: op, Key: key, Err: err}
+}
+
+// ended returns why ctx has ended, or nil.
+func ended(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		return nil
+	}
+	cause := context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}

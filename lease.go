@@ -1,0 +1,181 @@
+package lockdir
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/lockdir/lockdir/store"
+)
+
+// Lease is a granted lock. It lasts until it is released or its process dies, and
+// never expires. Its methods are safe for concurrent use.
+type Lease struct {
+	locker *Locker
+	keys   []string // sorted
+	claims []store.Claim
+	mode   Mode
+	label  string
+	token  Token
+	values context.Context // the request's, for its values alone
+	outer  *Lease          // the lease from which that context derives
+	base   *Lease          // what an upgraded lease rests on
+
+	releasing sync.Once
+	result    error // of the release
+
+	mu      sync.Mutex
+	cause   error // why it has ended
+	ctx     context.Context
+	cancels []context.CancelCauseFunc
+	upgrade *upgrade
+}
+
+func (r *request) newLease(ctx context.Context, keys []string) *Lease {
+	return &Lease{locker: r.locker, keys: keys, mode: r.mode, label: r.label, values: ctx, outer: enclosing(ctx)}
+}
+
+// leaseKey finds, in a context, the innermost lease from which it derives.
+type leaseKey struct{}
+
+func enclosing(ctx context.Context) *Lease {
+	l, _ := ctx.Value(leaseKey{}).(*Lease)
+	return l
+}
+
+// holds reports whether l still holds the lock that locker knows as key.
+func (l *Lease) holds(locker *Locker, key string) bool {
+	sameLocks := l.locker == locker || l.locker.dir != "" && l.locker.dir == locker.dir
+	_, found := slices.BinarySearch(l.keys, key)
+	return sameLocks && found && l.ended() == nil
+}
+
+// Token returns the fencing token.
+func (l *Lease) Token() Token { return l.token }
+
+// Key returns the lease's key, or the first of them in byte order.
+func (l *Lease) Key() string { return l.keys[0] }
+
+// Mode returns how the key is held.
+func (l *Lease) Mode() Mode { return l.mode }
+
+// Context returns a context that ends with the lease. Its [context.Cause] is then
+// [ErrReleased] or [ErrLost]. It has the values of the request's context, but
+// does not end with that.
+//
+// Pass it to the work done under the lease. A request that would wait for this
+// very lease then fails with [ErrDeadlock].
+func (l *Lease) Context() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx == nil {
+		l.ctx = l.deriveLocked(context.WithoutCancel(l.values))
+	}
+	return l.ctx
+}
+
+// derive returns a context that ends with parent or with the lease.
+func (l *Lease) derive(parent context.Context) context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.deriveLocked(parent)
+}
+
+func (l *Lease) deriveLocked(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(context.WithValue(parent, leaseKey{}, l))
+	if l.cause != nil {
+		cancel(l.cause)
+	} else {
+		l.cancels = append(l.cancels, cancel)
+	}
+	return ctx
+}
+
+func (l *Lease) ended() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cause
+}
+
+// end ends the lease's contexts, and its upgrade's, unless they have ended.
+func (l *Lease) end(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cause != nil {
+		return
+	}
+	l.cause = cause
+	for _, cancel := range l.cancels {
+		cancel(cause)
+	}
+	l.cancels = nil
+	if l.upgrade != nil {
+		l.upgrade.end(cause)
+	}
+}
+
+func (l *Lease) lose() { l.end(ErrLost) }
+
+// Release ends the lease. It returns [ErrLost] if the lease had been broken, so
+// that the work done under it may have overlapped with another holder's. It is
+// safe to repeat, and returns the same again.
+//
+// Releasing an upgraded lease goes back to the upgradable one. Releasing the
+// upgradable one releases both.
+func (l *Lease) Release() error {
+	l.releasing.Do(func() {
+		// The work is told before the key is free.
+		l.end(ErrReleased)
+		err := alsoFailed(l.dropUpgrade(), l.drop())
+		if errors.Is(l.ended(), ErrLost) && !errors.Is(err, ErrLost) {
+			err = alsoFailed(ErrLost, err)
+		}
+		if err != nil {
+			l.result = &Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: err}
+		}
+		if l.base != nil {
+			l.base.downgraded()
+		}
+	})
+	return l.result
+}
+
+// drop releases the claims, the last first, so that the next caller who wants
+// them all finds the rest free.
+func (l *Lease) drop() (err error) {
+	for _, claim := range slices.Backward(l.claims) {
+		if one := claim.Release(); err == nil || !errors.Is(one, ErrLost) || !errors.Is(err, ErrLost) {
+			err = alsoFailed(err, one)
+		}
+	}
+	return err
+}
+
+// Inheritable returns descriptors for [os/exec.Cmd.ExtraFiles]. If this process is
+// killed, the lease lasts until every process that has them open has ended. A
+// release still ends it at once. The caller closes them after starting the child.
+//
+// They keep alive all of this Locker's leases, so use a Locker of its own for a
+// lease that is handed on. On Windows, and without a lock directory, the error is
+// [errors.ErrUnsupported].
+func (l *Lease) Inheritable() ([]*os.File, error) {
+	var files []*os.File
+	for _, claim := range l.claims {
+		f, err := claim.(store.Inheriter).Inheritable()
+		if err != nil {
+			for _, f := range files {
+				err = alsoFailed(err, f.Close())
+			}
+			return nil, failed("inherit", l.Key(), err)
+		}
+		// Keys share their owner record, but for the rare change to a new one.
+		if len(files) > 0 && files[len(files)-1].Name() == f.Name() {
+			_ = f.Close()
+		} else {
+			files = append(files, f)
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,137 @@
+package lockdir
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lockdir/lockdir/store"
+)
+
+// request is one call of Acquire, AcquireAll or Upgrade.
+type request struct {
+	options
+	locker  *Locker
+	op      string
+	era     *era
+	waitsAt time.Time // when it first had to wait
+
+	observed chan struct{} // closed when the calls of OnWait have ended
+}
+
+// errTimeUp ends a wait at the limit of WaitAtMost.
+var errTimeUp = errors.New("time is up")
+
+func (r *request) begin(ctx context.Context, opts []Option) error {
+	r.era = r.locker.era.Load()
+	if err := r.apply(opts); err != nil {
+		return err
+	}
+	return r.locker.usable(ctx)
+}
+
+// check refuses what could never be granted. An upgrade does not wait for base.
+func (r *request) check(ctx context.Context, key string, base *Lease) error {
+	if err := store.CheckKey(key); err != nil {
+		return err
+	}
+	if r.limited && r.limit == 0 {
+		return nil // a try finds its own caller busy, like anybody else
+	}
+	var own []Mode
+	for outer := enclosing(ctx); outer != nil; outer = outer.outer {
+		if outer != base && outer.holds(r.locker, key) {
+			own = append(own, outer.mode)
+		}
+	}
+	if store.Blockers(r.mode, own, func(m Mode) Mode { return m }) != nil {
+		return ErrDeadlock
+	}
+	return nil
+}
+
+func (r *request) fail(key string, err error) *Error {
+	e := &Error{Op: r.op, Key: key, Mode: r.mode, Err: err}
+	if !r.waitsAt.IsZero() {
+		e.Waited = time.Since(r.waitsAt)
+	}
+	return e
+}
+
+// take gets one key for lease.
+func (r *request) take(ctx context.Context, key string, lease *Lease, base store.Claim) (store.Claim, error) {
+	req := store.Request{
+		Key: key, Mode: r.mode, Label: r.label, Rank: r.locker.config.rank(r.mode),
+		Try: r.limited && r.limit == 0, Base: base, OnLoss: lease.lose,
+	}
+	claim, err := r.ask(ctx, &req)
+	if errors.Is(err, errTimeUp) {
+		// One whole try, so that a key is never called busy while it is free.
+		req.Try, req.Arrival = true, 0
+		claim, err = r.ask(ctx, &req)
+	}
+	return claim, err
+}
+
+func (r *request) ask(ctx context.Context, req *store.Request) (store.Claim, error) {
+	claim, err := r.locker.queue.Join(ctx, req)
+	if err != nil {
+		return nil, r.explain(ctx, req, err)
+	}
+	if claim.Token() == 0 {
+		err = r.wait(ctx, req, claim)
+	}
+	// A grant that races the end of its request is handed back.
+	if err == nil {
+		err = ended(ctx)
+	}
+	if err == nil {
+		return claim, nil
+	}
+	failure := r.explain(ctx, req, err) // while it still has its place
+	if undo := claim.Release(); !errors.Is(undo, ErrLost) {
+		failure.Err = alsoFailed(failure.Err, undo)
+	}
+	return nil, failure
+}
+
+// wait returns nil, or why the wait ended without a grant.
+func (r *request) wait(ctx context.Context, req *store.Request, claim store.Claim) error {
+	if r.waitsAt.IsZero() {
+		r.waitsAt = time.Now()
+	}
+	waitCtx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.era, func() { cancel(context.Cause(r.era)) })()
+	if r.limited && !req.Try {
+		timer := time.AfterFunc(r.limit-time.Since(r.waitsAt), func() { cancel(errTimeUp) })
+		defer timer.Stop()
+	}
+	if r.onWait != nil && !req.Try {
+		r.observe(waitCtx, *req)
+	}
+	err := claim.Wait(waitCtx)
+	switch {
+	case r.era.Err() != nil:
+		return context.Cause(r.era)
+	case err != nil && waitCtx.Err() != nil && ctx.Err() == nil:
+		return context.Cause(waitCtx)
+	}
+	return err
+}
+
+// explain makes the error of a request that the store did not grant, and names
+// who was in its way.
+func (r *request) explain(ctx context.Context, req *store.Request, err error) *Error {
+	if cause := ended(ctx); cause != nil && errors.Is(err, ctx.Err()) {
+		err = cause
+	}
+	e := r.fail(req.Key, err)
+	if busy, ok := errors.AsType[*store.BusyError](err); ok {
+		e.Err, e.InTheWay = ErrBusy, busy.InTheWay
+	} else if errors.Is(err, ErrBusy) || !r.waitsAt.IsZero() && !errors.Is(err, errTimeUp) {
+		// The error stands even if nobody can be named.
+		e.InTheWay, _ = r.locker.queue.InTheWay(context.WithoutCancel(ctx), req)
+	}
+	return e
+}

@@ -1,0 +1,83 @@
+package lockdir
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/lockdir/lockdir/internal/wake"
+	"github.com/lockdir/lockdir/store"
+)
+
+// Watch yields key's status now and whenever it changes, without acquiring it.
+// Changes in quick succession may be merged. It ends with an error, which is that
+// of ctx, [ErrClosed] or the store's.
+func (l *Locker) Watch(ctx context.Context, key string) iter.Seq2[Status, error] {
+	return func(yield func(Status, error) bool) {
+		st, err := l.Status(ctx, key)
+		for err == nil && yield(st, nil) {
+			st, err = l.next(ctx, key, st, 0, func() (Status, error) { return l.Status(ctx, key) })
+		}
+		if err != nil {
+			yield(Status{}, err)
+		}
+	}
+}
+
+// next returns the first result of look that differs from last. It pauses before
+// each look.
+func (l *Locker) next(ctx context.Context, key string, last Status, pause time.Duration, look func() (Status, error)) (Status, error) {
+	changed := wake.New()
+	defer context.AfterFunc(l.closed, func() { wake.Send(changed) })()
+	for {
+		if _, err := wake.Sleep(ctx, nil, pause); err != nil {
+			return Status{}, failed("watch", key, ended(ctx))
+		}
+		// Armed before the look, so that no change falls between them.
+		stop, reliable := l.queue.Notify(key, changed)
+		st, err := look()
+		if err != nil || !st.Equal(last) {
+			stop()
+			return st, err
+		}
+		interval := 50 * time.Millisecond
+		if reliable {
+			interval = 500 * time.Millisecond // events can still be lost
+		}
+		_, _ = wake.Sleep(ctx, changed, max(interval, pause)) // the pause reports an ended ctx
+		stop()
+	}
+}
+
+// observe calls OnWait until ctx ends. The calls run beside the wait, so a slow
+// one cannot hold up the queue.
+func (r *request) observe(ctx context.Context, req store.Request) {
+	l := r.locker
+	// The first look is made before the grant can come, so that it is never missed.
+	st, err := l.queue.InTheWay(ctx, &req)
+	earlier, done := r.observed, make(chan struct{})
+	r.observed = done
+	l.observers.Add(1)
+	go func() {
+		defer close(done)
+		defer l.observers.Add(-1)
+		if earlier != nil {
+			<-earlier
+		}
+		for err == nil {
+			if !st.Idle() {
+				r.onWait(st)
+			}
+			// However many observe, together they use a small part of a core.
+			pause := 10*time.Millisecond + time.Duration(l.observers.Load())*500*time.Microsecond
+			st, err = l.next(ctx, req.Key, st, pause, func() (Status, error) { return l.queue.InTheWay(ctx, &req) })
+		}
+	}()
+}
+
+// finish waits for the last call of OnWait.
+func (r *request) finish() {
+	if r.observed != nil {
+		<-r.observed
+	}
+}
