@@ -35,10 +35,11 @@ type Claim struct {
 // View is what one [Claim.Try] saw, if it was not granted.
 type View struct {
 	Held     bool // lock files alone keep it out
+	Vacant   bool // nobody holds the key
 	Collided bool // it withdrew a claim, so what it saw may be withdrawn too
 	Posted   bool // its ticket is there
 
-	linked   bool     // its lock file is there
+	mine     Entry    // its own files
 	ahead    []*Entry // the holders, then the waiters ahead
 	blockers []*Entry // live ones, enough to block it
 }
@@ -102,7 +103,11 @@ func (c *Claim) try(dir *keyDir) (View, error) {
 	stays := c.base != nil && !c.req.Try
 
 	if !stays && (!dir.calm || c.req.Try || c.waiting != nil) {
-		if view, err := c.look(dir); err != nil || view.blockers != nil {
+		view, err := c.look(dir)
+		if err == nil {
+			c.trace.note = view.mine.note // a cleaner may have taken it
+		}
+		if err != nil || view.blockers != nil {
 			return view, errors.Join(err, dir.inPlace())
 		}
 	}
@@ -130,7 +135,7 @@ func (c *Claim) confirm(dir *keyDir) (View, error) {
 		// What was moved or replaced is not what the others use.
 		err = errors.Join(dir.inPlace(), inPlace(t.home.counter.InPlace()))
 	}
-	if err == nil && view.blockers == nil && view.linked {
+	if err == nil && view.blockers == nil && view.mine.lock != "" {
 		c.token = token
 		c.store.hold(c)
 	}
@@ -149,7 +154,7 @@ func (c *Claim) look(dir *keyDir) (View, error) {
 		if c.base != nil && l.take(c.base).lock == "" {
 			return View{}, store.ErrLost
 		}
-		view := View{ahead: l.holders, Posted: mine.ticket != "", linked: mine.lock != ""}
+		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, mine: mine}
 		if c.order != nil {
 			if c.waiting != nil {
 				for _, e := range c.waiting.ignored {

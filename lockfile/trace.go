@@ -89,11 +89,10 @@ func (c *Claim) Post() error {
 	return c.visit(func(dir *keyDir) error {
 		t := c.trace
 		if again {
-			// Others remove a ticket, and its note, if its owner record is gone.
+			// Others remove a ticket if its owner record is gone.
 			if err := t.home.recordInPlace(); err != nil {
 				return err
 			}
-			t.note = ""
 		}
 		if err := c.annotate(dir); err != nil {
 			return err

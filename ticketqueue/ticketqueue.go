@@ -45,19 +45,17 @@ func (s *Store) Ask(ctx context.Context, req store.Request) (store.Claim, error)
 		return nil, err
 	}
 	view, err := c.Try()
-	switch {
-	case err != nil:
-	case c.Token() != 0:
+	if c.Token() != 0 {
 		return c, nil
-	case view.Held:
-		err = c.Busy(view)
-	case !req.Try:
-		err = c.Post()
+	}
+	w := &waiter{Claim: c, try: req.Try}
+	if err == nil {
+		err = w.enter(view)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Release())
 	}
-	return &waiter{Claim: c, try: req.Try}, nil
+	return w, nil
 }
 
 // place is the queue's order. A request's turn is its arrival, but never before a
@@ -89,9 +87,28 @@ type waiter struct {
 	dueSince time.Time
 }
 
+// enter joins the queue, unless it is a try.
+func (w *waiter) enter(view lockfile.View) error {
+	switch {
+	case view.Held:
+		return w.Busy(view)
+	case w.try:
+		return nil
+	case view.Vacant && !view.Collided:
+		// Now, before our ticket changes the directory's time.
+		if _, err := w.passStalled(view); err != nil {
+			return err
+		}
+	}
+	return w.Post()
+}
+
 // Wait implements [store.Claim].
 func (w *waiter) Wait(ctx context.Context) error {
 	for woken := true; w.Token() == 0; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		view, err := w.Try()
 		switch {
 		case err != nil || w.Token() != 0:
