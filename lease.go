@@ -118,6 +118,23 @@ func (l *Lease) end(cause error) {
 
 func (l *Lease) lose() { l.end(ErrLost) }
 
+// Verify looks now, without waiting for the next periodic look, and returns nil if
+// the lease has been held from its grant until this call. Otherwise the error is
+// [ErrLost], [ErrReleased] or the store's.
+func (l *Lease) Verify() error {
+	if l.base != nil {
+		_ = l.base.Verify() // its loss ends this lease too
+	}
+	for _, claim := range l.claims {
+		if err := claim.(store.Verifier).Verify(); errors.Is(err, ErrLost) {
+			l.lose()
+		} else if err != nil {
+			return failed("verify", l.Key(), err)
+		}
+	}
+	return failed("verify", l.Key(), l.ended())
+}
+
 // Release ends the lease. It returns [ErrLost] if the lease had been broken, so
 // that the work done under it may have overlapped with another holder's. It is
 // safe to repeat, and returns the same again.

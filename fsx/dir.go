@@ -47,27 +47,6 @@ func OpenDir(path string) (*Dir, error) {
 	return d, nil
 }
 
-// Resolve returns path made absolute and free of symbolic links, so that it
-// keeps its meaning after a chdir or after a link is repointed. The end of the
-// path need not exist.
-func Resolve(path string) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(path) != path {
-		parent, err := Resolve(filepath.Dir(filepath.Clean(path)))
-		return filepath.Join(parent, filepath.Base(path)), err
-	}
-	if err != nil || filepath.IsAbs(resolved) {
-		return resolved, err
-	}
-	// The working directory may be spelled with links of its own, which would
-	// give a leading ".." the wrong meaning.
-	wd, err := os.Getwd()
-	if err == nil {
-		wd, err = filepath.EvalSymlinks(wd)
-	}
-	return filepath.Join(wd, resolved), err
-}
-
 // Path returns the path at which d was opened.
 func (d *Dir) Path() string { return d.path }
 

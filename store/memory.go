@@ -166,6 +166,15 @@ func (c *memoryClaim) Share(req Request) Claim {
 	return next
 }
 
+func (c *memoryClaim) Verify() error {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	if c.entry.lost {
+		return ErrLost
+	}
+	return nil
+}
+
 func (c *memoryClaim) Release() error {
 	m, e := c.store, c.entry
 	m.mu.Lock()
