@@ -27,7 +27,7 @@ import (
 // least every token given out, whatever else was lost.
 type words struct {
 	magic    atomic.Uint64
-	boot     atomic.Uint64 // the boot in which last can be trusted; 0 for none
+	boot     atomic.Uint64 // the boot, and the copy of the file, in which last can be trusted
 	last     atomic.Uint64
 	reserved atomic.Uint64
 	durable  atomic.Uint64
@@ -109,7 +109,8 @@ func (c *Counter) enterBoot(w *words) error {
 	var this uint64
 	if id := boot.ID(); id != "" {
 		hash := fnv.New64a()
-		hash.Write([]byte(id))
+		// A copy, such as a restored backup, is as far behind as another boot.
+		_, _ = fmt.Fprint(hash, id, c.id)
 		this = hash.Sum64()
 	}
 	if this == 0 || w.boot.Load() != this {
