@@ -153,9 +153,10 @@ func (c *Counter) reserve(w *words, last uint64) error {
 		return err
 	}
 	if w.durable.Load() == 0 {
-		// The file and its directory may be new, and their creator dead.
-		for _, path := range []string{c.path, filepath.Dir(c.path)} {
-			if err := fsx.SyncName(path); err != nil && !errors.Is(err, fs.ErrPermission) {
+		// The file may be new, any directory above it too, and their creator dead.
+		for path := c.path; path != filepath.Dir(path); path = filepath.Dir(path) {
+			// Those further up need not be readable, or able to sync.
+			if err := fsx.SyncName(path); err != nil && path == c.path {
 				return err
 			}
 		}

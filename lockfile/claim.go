@@ -74,19 +74,19 @@ func (c *Claim) Token() fence.Token { return c.token }
 //
 //  0. List the key's directory. If somebody is in the way, stop.
 //  1. Create my lock file.
-//  2. Draw a token.
-//  3. List again. If my file is there and nobody is in the way, I hold the key.
-//  4. Otherwise remove my lock file.
+//  2. List again. If somebody is in the way, remove my lock file and stop.
+//  3. Draw a token.
+//  4. If my lock file is still there, I hold the key.
 //
 // Of two claims that conflict, the one whose file was created later starts its
-// step 3 when both files exist. A listing returns every entry that exists
+// step 2 when both files exist. A listing returns every entry that exists
 // throughout, so that claim sees the other and withdraws, unless the other has
 // gone. Both may withdraw, but both cannot hold. No clock is involved, and a
 // process can stop for any time between any two steps.
 //
-// A holder's step 3 missed the file of every later holder, so it began before
-// that file was created. The holder's token was drawn earlier still, and the
-// later holder's afterwards: tokens rise.
+// So nobody who conflicts gets past step 2 from my step 2 until my file goes, and
+// step 4 shows that I drew within that time: tokens are in the order of the
+// grants, even if somebody breaks the lock.
 //
 // Step 0 adds no safety. It keeps claims that must fail from disturbing others,
 // and is skipped while a key is uncontended.
@@ -104,11 +104,12 @@ func (c *Claim) try(dir *keyDir) (View, error) {
 
 	if !stays && (!dir.calm || c.req.Try || c.waiting != nil) {
 		view, err := c.look(dir)
-		if err == nil {
-			c.trace.note = view.mine.note // a cleaner may have taken it
+		if err != nil {
+			return view, err
 		}
-		if err != nil || view.blockers != nil {
-			return view, errors.Join(err, dir.inPlace())
+		c.trace.note = view.mine.note // a cleaner may have taken it
+		if view.blockers != nil {
+			return view, dir.inPlace()
 		}
 	}
 	if err := c.link(dir); err != nil {
@@ -122,20 +123,20 @@ func (c *Claim) try(dir *keyDir) (View, error) {
 	return view, c.unlink(dir)
 }
 
-// confirm is steps 2 and 3.
+// confirm is steps 2 to 4.
 func (c *Claim) confirm(dir *keyDir) (View, error) {
+	view, err := c.look(dir)
+	if err != nil {
+		return view, err
+	}
+	if view.blockers != nil {
+		return view, dir.inPlace()
+	}
 	t := c.trace
 	token, err := t.home.counter.Next()
-	if err != nil {
-		// The cure for a damaged fence file is to delete it.
-		return View{}, errors.Join(err, inPlace(t.home.counter.InPlace()))
-	}
-	view, err := c.look(dir)
+	// Both by path: what was moved or replaced is not what the others use.
+	err = errors.Join(err, inPlace(t.home.counter.InPlace()), inPlace(fsx.Names(t.path(t.lock), t.home.owner.FileID())))
 	if err == nil {
-		// What was moved or replaced is not what the others use.
-		err = errors.Join(dir.inPlace(), inPlace(t.home.counter.InPlace()))
-	}
-	if err == nil && view.blockers == nil && view.mine.lock != "" {
 		c.token = token
 		c.store.hold(c)
 	}

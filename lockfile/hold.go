@@ -35,7 +35,7 @@ func (s *Store) hold(c *Claim) {
 }
 
 // Share implements [store.Sharer]. The lock file exists already, so this is steps
-// 2 and 3 of [Claim.Try].
+// 2 to 4 of [Claim.Try].
 func (c *Claim) Share(req store.Request) store.Claim {
 	t := c.trace
 	passing := req.Mode != store.Shared

@@ -88,7 +88,7 @@ func (m Mode) WaitsFor(other Mode) bool {
 	case upgradable:
 		return other.kind != shared
 	case upgrade:
-		return other.kind != upgradable // which can only be its own
+		return other.kind != upgradable // its own, or a claim that will see its own
 	default:
 		return true
 	}
