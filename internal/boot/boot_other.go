@@ -1,4 +1,4 @@
-//go:build !linux || lockdir_portable
+//go:build !(linux || darwin) || lockdir_portable
 
 package boot
 

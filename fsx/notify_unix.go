@@ -1,0 +1,9 @@
+//go:build unix
+
+package fsx
+
+import "github.com/fsnotify/fsnotify"
+
+type notifier = fsnotify.Watcher
+
+func newNotifier() (*notifier, error) { return fsnotify.NewWatcher() }
