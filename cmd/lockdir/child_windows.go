@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/lockdir/lockdir"
+)
+
+func shell(script string) []string {
+	return []string{cmp.Or(os.Getenv("ComSpec"), "cmd.exe"), "/d", "/s", "/c", script}
+}
+
+// child is the running command. It cannot inherit the lease on Windows, so it dies
+// with this process instead: both are in a job object that kills its members when
+// its one handle closes.
+type child struct {
+	cmd  *exec.Cmd
+	job  windows.Handle
+	done chan struct{} // closed when it has ended, and err is set
+	err  error
+}
+
+func (j *job) start(_ *lockdir.Lease, env []string) (*child, error) {
+	path, err := lookPath(j.argv[0])
+	if err != nil {
+		return nil, j.cannotStart(err)
+	}
+	c := &child{
+		cmd:  &exec.Cmd{Path: path, Args: j.argv, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr},
+		done: make(chan struct{}),
+	}
+	if j.scripted {
+		// cmd.exe has its own rules: with /s it takes all between the outer quotes as it is.
+		c.cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: windows.ComposeCommandLine(j.argv[:len(j.argv)-1]) + ` "` + j.script + `"`}
+	}
+	if err := c.enterJob(); err != nil {
+		return nil, &outcome{status: exitSystem, cause: fmt.Errorf("cannot make a job object for the command: %w", err)}
+	}
+	if err := c.cmd.Start(); err != nil {
+		c.close()
+		return nil, j.cannotStart(err)
+	}
+	go func() {
+		defer close(c.done)
+		c.err = c.cmd.Wait()
+	}()
+	return c, nil
+}
+
+// enterJob puts this very process in the job, so that the command is born in it.
+func (c *child) enterJob() (err error) {
+	if c.job, err = windows.CreateJobObject(nil, nil); err != nil {
+		return err
+	}
+	if err := c.limit(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+		return err
+	}
+	return windows.AssignProcessToJobObject(c.job, windows.CurrentProcess())
+}
+
+// jobLimits is a variable of the package, because x/sys takes its address as a
+// number, and a stack may move.
+var jobLimits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+
+func (c *child) limit(flags uint32) error {
+	jobLimits.BasicLimitInformation.LimitFlags = flags
+	_, err := windows.SetInformationJobObject(c.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&jobLimits)), uint32(unsafe.Sizeof(jobLimits)))
+	return err
+}
+
+// close lets what the command left in the background outlive this process.
+func (c *child) close() {
+	if err := c.limit(0); err != nil {
+		complain(fmt.Errorf("the command's background processes will be killed: %w", err))
+	}
+}
+
+// relay does nothing, since the console tells every process that is attached to it.
+func (c *child) relay(os.Signal) {}
+
+// jobMembers is a JOBOBJECT_BASIC_PROCESS_ID_LIST, off the stack as jobLimits is.
+var jobMembers struct {
+	assigned, listed uint32
+	pids             [4096]uintptr
+}
+
+// terminate ends the command and its descendants at once: Windows has no SIGTERM.
+func (c *child) terminate(time.Duration) {
+	// A member may start another before its turn comes, so go round until none is new.
+	ended := map[uintptr]bool{uintptr(os.Getpid()): true}
+	for known := 0; known != len(ended); {
+		known = len(ended)
+		_ = windows.QueryInformationJobObject(c.job, windows.JobObjectBasicProcessIdList,
+			uintptr(unsafe.Pointer(&jobMembers)), uint32(unsafe.Sizeof(jobMembers)), nil)
+		for _, pid := range jobMembers.pids[:jobMembers.listed] {
+			if ended[pid] {
+				continue
+			}
+			ended[pid] = true
+			if member, err := windows.OpenProcess(windows.PROCESS_TERMINATE, false, uint32(pid)); err == nil {
+				_ = windows.TerminateProcess(member, exitLost) // it has just ended
+				_ = windows.CloseHandle(member)
+			}
+		}
+	}
+	_ = c.cmd.Process.Kill() // even if the job could not be listed
+}
+
+// outcome waits for the command, and returns how it ended.
+func (c *child) outcome() error {
+	if <-c.done; c.cmd.ProcessState == nil {
+		return &outcome{status: exitSystem, cause: fmt.Errorf("cannot wait for the command: %w", c.err)}
+	}
+	return &outcome{status: c.cmd.ProcessState.ExitCode()}
+}
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	return signals
+}
+
+func killedBy(sig syscall.Signal, _ bool) error { return &outcome{status: exitSignalled + int(sig)} }
+
+func dieOfInterrupt() {}
+
+// canRedraw turns on escape sequences for the console f, and reports whether it has them.
+func canRedraw(f *os.File) bool {
+	var mode uint32
+	console := windows.Handle(f.Fd())
+	return windows.GetConsoleMode(console, &mode) == nil &&
+		windows.SetConsoleMode(console, mode|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
+}

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lockdir/lockdir"
+)
+
+// job is what a command line asks run to do.
+type job struct {
+	keys     []string
+	argv     []string
+	script   string
+	scripted bool // with -c
+
+	mode       lockdir.Option
+	label      string
+	nonblock   bool
+	limit      seconds // negative for none
+	grace      seconds
+	busyStatus uint8
+	quiet      bool
+}
+
+// declare adds run's flags to a set, and returns the job that they fill in.
+func declare(flags *pflag.FlagSet) *job {
+	j := &job{mode: lockdir.Exclusive(), limit: -1, grace: seconds(5 * time.Second)}
+	flags.SortFlags = false
+	flags.SetInterspersed(false) // job.parse goes on from the first key
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		switch name {
+		case "nb", "nonblocking":
+			return "nonblock"
+		case "timeout":
+			return "wait"
+		}
+		return pflag.NormalizedName(name)
+	})
+	// As with flock(1), the last mode counts.
+	mode := func(name, letter, help string, mode lockdir.Option) {
+		flags.BoolFuncP(name, letter, help, func(value string) error {
+			if j.mode = mode; value != "true" {
+				return errors.New("it takes no value")
+			}
+			return nil
+		})
+	}
+	mode("exclusive", "x", "be the only holder (the default; also -e)", lockdir.Exclusive())
+	mode("e", "e", "", lockdir.Exclusive())
+	flags.Lookup("e").Hidden = true
+	mode("shared", "s", "hold the key together with other readers", lockdir.Shared())
+	flags.Func("slots", "be one of at most `N` holders", func(value string) error {
+		n, err := strconv.Atoi(value)
+		if j.mode = lockdir.Slots(n); err != nil || n < 1 {
+			return errors.New("want a whole number, 1 or more")
+		}
+		return nil
+	})
+	flags.BoolVarP(&j.nonblock, "nonblock", "n", false, "fail rather than wait (also --nb)")
+	flags.VarP(&j.limit, "wait", "w", "wait at most `TIME`: seconds, or a duration such as 2m (also --timeout)")
+	j.busyStatus = exitBusy
+	flags.FuncP("conflict-exit-code", "E", "exit with `CODE` when busy (default 75)", func(value string) error {
+		n, err := strconv.ParseUint(value, 10, 8)
+		if j.busyStatus = uint8(n); err != nil {
+			return errors.New("want a whole number from 0 to 255")
+		}
+		return nil
+	})
+	flags.FuncP("command", "c", "run `SCRIPT` with the shell", func(script string) error {
+		j.script, j.scripted = script, true
+		return nil
+	})
+	flags.FuncP("key", "k", "lock `KEY`, which may start with a dash", func(key string) error {
+		j.keys = append(j.keys, key)
+		return nil
+	})
+	flags.StringVar(&j.label, "label", "", "show `TEXT` to whoever is blocked (default: the command's name)")
+	flags.BoolVarP(&j.quiet, "quiet", "q", false, "say nothing about waiting or being busy")
+	flags.Var(&j.grace, "grace", "if the lease is lost, allow `TIME` between SIGTERM and SIGKILL")
+	return j
+}
+
+// parse reads args, which is what flags left when it last parsed: up to the
+// command, keys and flags may alternate.
+func (j *job) parse(flags *pflag.FlagSet, args []string) error {
+	for ; len(args) > 0 && flags.ArgsLenAtDash() < 0; args = flags.Args() {
+		if len(j.keys) > 0 && !j.scripted && startsCommand(args) {
+			break
+		}
+		j.keys = append(j.keys, args[0])
+		if err := flags.Parse(args[1:]); err != nil {
+			return usage("%w", err)
+		}
+	}
+	j.argv = args
+	switch {
+	case len(j.keys) == 0:
+		return usage("no key: write lockdir run KEY -- COMMAND")
+	case j.scripted && len(args) > 0:
+		return usage("-c takes one script, and cannot go with another command")
+	case j.scripted:
+		j.argv = shell(j.script)
+	case len(args) == 0:
+		return usage("no command: write lockdir run KEY -- COMMAND")
+	}
+	if !flags.Changed("label") {
+		j.label = commandName(j.argv[0])
+	}
+	slices.Sort(j.keys)
+	j.keys = slices.Compact(j.keys)
+	return nil
+}
+
+// startsCommand reports whether args, which follow a key, are a command in the
+// manner of flock(1), and not further keys that end at "--".
+func startsCommand(args []string) bool {
+	dash := slices.Index(args, "--")
+	if dash < 0 {
+		return true
+	}
+	trial := pflag.NewFlagSet("", pflag.ContinueOnError)
+	j := declare(trial)
+	trial.StringP("dir", "d", "", "")
+	trial.BoolP("help", "h", false, "")
+	trial.SetInterspersed(true)
+	if trial.Parse(args[:dash]) == nil && !j.scripted {
+		return false
+	}
+	// Flags that cannot be run's are a command's, or else a mistake to report.
+	_, err := lookPath(args[0])
+	return err == nil
+}
+
+// lookPath finds a command as the shell does, even if PATH has a relative entry.
+func lookPath(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if errors.Is(err, exec.ErrDot) {
+		err = nil
+	}
+	return path, err
+}
+
+// commandName is the default label. What is no program is cut at a space, since a
+// whole command line that was quoted by mistake may hold a secret.
+func commandName(command string) string {
+	if space := strings.IndexAny(command, " \t\n"); space >= 0 {
+		if _, err := lookPath(command); err != nil {
+			command = command[:space]
+		}
+	}
+	name := filepath.Base(command)
+	return name[:min(len(name), 255)]
+}
+
+func (j *job) options() []lockdir.Option {
+	opts := []lockdir.Option{j.mode, lockdir.Label(j.label)}
+	switch {
+	case j.nonblock:
+		return append(opts, lockdir.SkipIfBusy())
+	case j.limit >= 0:
+		return append(opts, lockdir.WaitAtMost(time.Duration(j.limit)))
+	}
+	return opts
+}
+
+// seconds is a flag's time, written as a number of seconds or as a duration.
+type seconds time.Duration
+
+func (s *seconds) Type() string { return "time" }
+
+func (s *seconds) String() string {
+	if *s < 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *seconds) Set(text string) error {
+	const longest = float64(math.MaxInt64 / 2 / time.Second) // 146 years
+	d, err := time.ParseDuration(text)
+	if n, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && n >= 0 {
+		d, err = time.Duration(min(n, longest)*float64(time.Second)), nil
+	}
+	if err != nil || d < 0 {
+		return errors.New("want seconds, such as 10 or .5, or a duration, such as 2m or 1h30m")
+	}
+	*s = seconds(d)
+	return nil
+}

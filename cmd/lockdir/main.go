@@ -1,0 +1,98 @@
+// Lockdir runs commands under fair, crash-safe locks that need nothing but a local
+// directory, and shows who holds them.
+//
+//	lockdir run [FLAGS] KEY... -- COMMAND [ARG...]
+//	lockdir status [--json] [--watch] [KEY...]
+//	lockdir break KEY
+//	lockdir prune
+//
+// See "lockdir help", or docs/command.md in the repository.
+package main
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockdir/lockdir"
+)
+
+func main() {
+	cobra.MousetrapHelpText = "" // a shortcut in Explorer may well start a job
+	cmd, err := newRoot().ExecuteC()
+	exit(cmd, err)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lockdir",
+		Short: "Fair, crash-safe locks in a local directory",
+		Long: `Run commands under fair, crash-safe locks, and see who holds them.
+
+A key is any text. Locks live in the directory that -d names, or else $LOCKDIR,
+or else one that is private to you and needs no set-up.`,
+		Example: `  lockdir run backup -- rsync -a src/ dst/
+  lockdir status`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	dir := new(directory)
+	root.PersistentFlags().VarP(dir, "dir", "d", "keep locks in `DIR` (default $LOCKDIR, or a private directory)")
+	_ = root.MarkPersistentFlagDirname("dir") // fails only for an unknown flag
+	root.Flags().BoolP("version", "V", false, "print the version")
+	root.AddCommand(newRun(dir), newStatus(dir), newBreak(dir), newPrune(dir))
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// directory is the value of --dir. Empty means the default.
+type directory string
+
+func (d *directory) String() string { return string(*d) }
+func (d *directory) Type() string   { return "directory" }
+
+// Set refuses an empty path, which is most likely an unset shell variable: falling
+// back on the default would take the lock in the wrong place.
+func (d *directory) Set(path string) error {
+	if path == "" {
+		return usage("the path is empty")
+	}
+	*d = directory(path)
+	return nil
+}
+
+// with calls use with a Locker on the directory.
+func (d *directory) with(use func(*lockdir.Locker) error, opts ...lockdir.LockerOption) error {
+	var locks *lockdir.Locker
+	var err error
+	if *d == "" {
+		locks, err = lockdir.OpenDefault(opts...)
+	} else {
+		locks, err = lockdir.Open(string(*d), opts...)
+	}
+	if err != nil {
+		return err
+	}
+	// What a failed Close leaves behind blocks nobody, and is swept later.
+	defer locks.Close() //nolint:errcheck // see above
+	return use(locks)
+}
+
+// withExisting is like with, but never creates the directory. An empty Locker
+// stands in for one that is missing.
+func (d *directory) withExisting(use func(*lockdir.Locker) error) error {
+	return d.with(func(locks *lockdir.Locker) error {
+		if _, err := os.Stat(locks.Dir()); os.IsNotExist(err) {
+			return use(lockdir.InMemory())
+		}
+		return d.with(use)
+	}, lockdir.ReadOnly())
+}

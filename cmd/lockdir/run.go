@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockdir/lockdir"
+)
+
+func newRun(dir *directory) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] KEY... -- COMMAND [ARG...]",
+		Short: "Run a command under a lock",
+		Long: `Wait for every KEY in turn, run the command, and release them when it ends.
+
+The command finds its fencing token in $LOCKDIR_TOKEN. With one key, the "--" may
+be left out, as with flock(1), unless the command has a "--" of its own.
+
+The exit status is the command's, or 128 plus the signal that killed it, or:
+  64  wrong usage                   75  busy (see -E)
+  69  the lease was lost            77  no permission for the directory
+  70  an enclosing run has the key  78  the directory is unsuitable
+  71  a system error                126 the command cannot be run
+  74  an error in the directory     127 the command was not found`,
+		Example: `  lockdir run backup -- rsync -a src/ dst/      # wait for your turn
+  lockdir run -n -E 0 report -- ./report.sh     # from cron: skip if it still runs
+  lockdir run -w 2m db cache -- ./migrate       # two keys, or give up
+  lockdir run --slots 4 build -- make           # four at a time
+  lockdir run -s index -c 'grep -c x index.txt' # one reader of many`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     completeRun(dir),
+	}
+	j := declare(cmd.Flags())
+	_ = cmd.RegisterFlagCompletionFunc("key", completeKeys(dir)) // fails only for an unknown flag
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		err := j.parse(cmd.Flags(), args)
+		if cmd.Flags().Changed("help") {
+			return cmd.Help()
+		}
+		if err != nil {
+			return err
+		}
+		signals := catchSignals()
+		return dir.with(func(locks *lockdir.Locker) error { return j.run(cmd.Context(), locks, signals) })
+	})
+	return cmd
+}
+
+func (j *job) run(ctx context.Context, locks *lockdir.Locker, signals <-chan os.Signal) error {
+	outer := enclosingRuns()
+	if err := outer.refuse(ctx, locks, j.keys); errors.Is(err, errNested) && (j.nonblock || j.limit == 0) {
+		return j.busy(err)
+	} else if errors.Is(err, errNested) {
+		return &outcome{status: exitNested, cause: err}
+	} else if err != nil {
+		return err
+	}
+	asked := time.Now()
+	lease, err := j.acquire(ctx, locks, signals)
+	if errors.Is(err, lockdir.ErrBusy) {
+		return j.busy(err)
+	} else if err != nil {
+		return err
+	}
+	env := environ("LOCKDIR_TOKEN="+lease.Token().String(), runsVariable+"="+outer.plusThis(asked))
+	ended := j.supervise(lease, env, signals)
+	switch err := lease.Release(); {
+	case errors.Is(err, lockdir.ErrLost):
+		return fmt.Errorf("%s: %w while the command ran: it was broken, or its files were deleted", j.names(), lockdir.ErrLost)
+	case err != nil:
+		complain(err) // the work is done, and the key is free once this process has gone
+	}
+	return ended
+}
+
+func (j *job) busy(err error) error {
+	if j.quiet {
+		err = nil
+	}
+	return &outcome{status: int(j.busyStatus), cause: err}
+}
+
+// names names the keys in a message.
+func (j *job) names() string {
+	if len(j.keys) == 1 {
+		return brief(j.keys[0])
+	}
+	return fmt.Sprintf("%s and %d more", brief(j.keys[0]), len(j.keys)-1)
+}
+
+// acquire waits for the keys, or for a signal.
+func (j *job) acquire(ctx context.Context, locks *lockdir.Locker, signals <-chan os.Signal) (*lockdir.Lease, error) {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	report := &progress{locks: locks, keys: j.keys, began: time.Now()}
+	caught := make(chan os.Signal, 1)
+	go func() {
+		defer close(caught)
+		var tick <-chan time.Time
+		if !j.quiet {
+			tick = time.Tick(time.Second)
+		}
+		for {
+			select {
+			case <-tick:
+				report.update(waiting)
+			case sig := <-signals:
+				caught <- sig
+				stop()
+				return
+			case <-waiting.Done():
+				return
+			}
+		}
+	}()
+	lease, err := locks.AcquireAll(waiting, j.keys, j.options()...)
+	stop()
+	sig := <-caught
+	if sig == nil && len(signals) > 0 {
+		sig = <-signals
+	}
+	if sig == nil {
+		report.finish(err == nil, j.names())
+		return lease, err
+	}
+	report.finish(false, "")
+	if err == nil {
+		_ = lease.Release() // nothing was done under it
+	}
+	return nil, killedBy(sig.(syscall.Signal), true)
+}
+
+// supervise runs the command to its end, and stops it if the lease is lost. The
+// result is the command's, and never nil.
+func (j *job) supervise(lease *lockdir.Lease, env []string, signals <-chan os.Signal) error {
+	c, err := j.start(lease, env)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	for {
+		select {
+		case sig := <-signals:
+			c.relay(sig)
+		case <-lease.Context().Done():
+			c.terminate(time.Duration(j.grace))
+			return c.outcome()
+		case <-c.done:
+			return c.outcome()
+		}
+	}
+}
+
+// cannotStart explains why the command did not start.
+func (j *job) cannotStart(err error) error {
+	status := exitCannotRun
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		status = exitNotFound
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err) // each layer repeats the name
+	}
+	err = fmt.Errorf("cannot run %s: %w", brief(j.argv[0]), err)
+	if len(j.keys) > 1 {
+		err = fmt.Errorf(`%w (the %d words before "--" were taken for keys)`, err, len(j.keys))
+	}
+	return &outcome{status: status, cause: err}
+}
+
+// environ returns this process's environment with some NAME=value settings changed.
+func environ(settings ...string) []string {
+	env := os.Environ()
+	for _, setting := range settings {
+		name := setting[:strings.IndexByte(setting, '=')+1]
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name) })
+	}
+	return append(env, settings...)
+}
