@@ -1,10 +1,12 @@
 package fsx
 
 import (
+	"bytes"
+	"encoding/binary"
 	"io/fs"
 	"path/filepath"
 	"sync"
-	"unsafe"
+	"unicode/utf16"
 
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/windows"
@@ -28,10 +30,10 @@ type notifier struct {
 // changes is one watch. Windows watches a file through its directory.
 type changes struct {
 	path       string
-	file       string // empty if path is a directory
+	file       []byte // its name as records spell it; empty if path is a directory
 	dir        handle
 	overlapped windows.Overlapped
-	records    [1 << 10]uint32
+	records    [4 << 10]byte // here, it is aligned as the system requires
 }
 
 func newNotifier() (*notifier, error) {
@@ -52,7 +54,7 @@ func (n *notifier) Add(path string) (err error) {
 	c := &changes{path: path}
 	how := opening{access: windows.FILE_LIST_DIRECTORY, options: windows.FILE_DIRECTORY_FILE, overlapped: true}
 	if c.dir, err = anywhere.open(path, how); notDir(err) {
-		c.file = filepath.Base(path)
+		c.file, _ = binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(filepath.Base(path))))
 		c.dir, err = anywhere.open(filepath.Dir(path), how)
 	}
 	if err != nil {
@@ -64,7 +66,7 @@ func (n *notifier) Add(path string) (err error) {
 	if _, err = windows.CreateIoCompletionPort(c.dir, n.port, 0, 0); err == nil {
 		err = n.read(c)
 	}
-	if err == nil && c.file != "" {
+	if err == nil && c.file != nil {
 		_, err = anywhere.stat(path) // if it went just now, no event will come
 	}
 	if err != nil {
@@ -99,7 +101,7 @@ func (n *notifier) Close() error {
 // read needs n.mu.
 func (n *notifier) read(c *changes) error {
 	const filter = windows.FILE_NOTIFY_CHANGE_FILE_NAME | windows.FILE_NOTIFY_CHANGE_DIR_NAME
-	err := windows.ReadDirectoryChanges(c.dir, (*byte)(unsafe.Pointer(&c.records)), uint32(unsafe.Sizeof(c.records)), false, filter, nil, &c.overlapped, 0)
+	err := windows.ReadDirectoryChanges(c.dir, &c.records[0], uint32(len(c.records)), false, filter, nil, &c.overlapped, 0)
 	if err == nil {
 		n.reading[&c.overlapped] = c
 	}
@@ -147,17 +149,5 @@ func (n *notifier) run() {
 // concerned reports whether the records just read may be about c's path. There are
 // none after an overflow.
 func (c *changes) concerned(size uint32) bool {
-	if c.file == "" || size == 0 {
-		return true
-	}
-	for at := uint32(0); ; {
-		record := (*windows.FileNotifyInformation)(unsafe.Pointer(&c.records[at/4]))
-		if windows.UTF16ToString(unsafe.Slice(&record.FileName, record.FileNameLength/2)) == c.file {
-			return true
-		}
-		if record.NextEntryOffset == 0 {
-			return false
-		}
-		at += record.NextEntryOffset
-	}
+	return size == 0 || bytes.Contains(c.records[:size], c.file)
 }
