@@ -1,0 +1,182 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lockdir/lockdir"
+)
+
+const workerVariable = "LOCKDIR_CHAOS_WORKER"
+
+// orders is what a worker process is told.
+type orders struct {
+	Arena, Dir string
+	Worker     int
+	Seed       uint64
+}
+
+// The second needs escaping, and the third a note.
+var keyNames = [hotKeys]string{"a", "B/b", strings.Repeat("c", 200)}
+
+// work is a worker process. It ends at the first thing that is wrong, and says what.
+func work(o orders) {
+	go func() {
+		_, err := io.Copy(io.Discard, os.Stdin)
+		check(errors.Join(errors.New("the driver has gone"), err))
+	}()
+	b, _, err := openBoard(o.Arena)
+	check(err)
+	// The stores and the orders share the directory.
+	opts := [processes]lockdir.LockerOption{0: lockdir.Unordered(), 1: lockdir.Unordered(), 2: lockdir.WritersFirst()}
+	locks, err := lockdir.Open(o.Dir, opts[o.Worker])
+	check(err)
+	var all sync.WaitGroup
+	for i := range uint64(goroutines) {
+		c := &contender{Rand: rand.New(rand.NewPCG(o.Seed, i)), board: b, locks: locks}
+		for key := range hotKeys {
+			c.judges[key], err = newJudge(o.Arena, b, o.Worker, key)
+			check(err)
+		}
+		all.Go(func() {
+			for active := &b.workers[o.Worker].active; !b.over.Load(); {
+				active.Add(1) // before it reads paused, so that the driver cannot miss it
+				paused := b.paused.Load()
+				if !paused {
+					c.act()
+				}
+				if active.Add(-1); paused {
+					time.Sleep(time.Millisecond)
+				}
+			}
+		})
+	}
+	all.Wait()
+	check(locks.Close())
+	os.Exit(0)
+}
+
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// contender is one goroutine of a worker.
+type contender struct {
+	*rand.Rand
+	*board
+	locks  *lockdir.Locker
+	judges [hotKeys]*judge
+}
+
+func (c *contender) oneIn(n int) bool { return c.IntN(n) == 0 }
+
+func (c *contender) moment() time.Duration {
+	return time.Duration(c.Int64N(int64(2 * time.Millisecond)))
+}
+
+// act makes one request, or now and then another call.
+func (c *contender) act() {
+	switch {
+	case c.oneIn(500):
+		c.locks.CancelWaiters(nil)
+	case c.oneIn(100):
+		_, err := c.locks.Status(context.Background(), keyNames[c.IntN(hotKeys)])
+		check(err)
+	default:
+		c.request()
+	}
+}
+
+func (c *contender) request() {
+	k := kind(c.IntN(int(upgraded)))
+	mode := [...]lockdir.Option{lockdir.Exclusive(), lockdir.Shared(), lockdir.Upgradable(), lockdir.Slots(slots)}[k]
+	keys := c.Perm(hotKeys)
+	if !c.oneIn(10) {
+		keys = keys[:1]
+	}
+	var names []string
+	for _, key := range keys {
+		names = append(names, keyNames[key])
+	}
+	if c.oneIn(50) {
+		names = append(names, "once-"+strconv.FormatUint(c.Uint64(), 36)) // for the sweeps to remove
+	}
+	lease := c.ask(func(ctx context.Context, opts ...lockdir.Option) (*lockdir.Lease, error) {
+		return c.locks.AcquireAll(ctx, names, append(opts, mode)...)
+	})
+	c.use(lease, k, keys, func() {
+		for k == upgradable && len(names) == 1 && c.oneIn(2) {
+			c.use(c.ask(lease.Upgrade), upgraded, keys, func() {})
+		}
+	})
+}
+
+// ask makes a call that waits, tries, or gives up after a moment. It returns nil
+// if that was not granted.
+func (c *contender) ask(call func(context.Context, ...lockdir.Option) (*lockdir.Lease, error)) *lockdir.Lease {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var limit, label, observer lockdir.Option
+	switch c.IntN(12) {
+	case 0:
+		limit = lockdir.SkipIfBusy()
+	case 1:
+		limit = lockdir.WaitAtMost(c.moment())
+	case 2:
+		defer time.AfterFunc(c.moment(), cancel).Stop()
+	}
+	if c.oneIn(10) {
+		label = lockdir.Label("label " + strconv.Itoa(c.IntN(2)))
+	}
+	if c.oneIn(100) {
+		observer = lockdir.OnWait(func(lockdir.Status) {})
+	}
+	lease, err := call(ctx, limit, label, observer)
+	switch {
+	case errors.Is(err, lockdir.ErrBusy) && limit != nil:
+		c.busy.Add(1)
+	case errors.Is(err, context.Canceled):
+		c.cancelled.Add(1)
+	default:
+		check(err)
+	}
+	return lease
+}
+
+// use holds a lease, if there is one, before the judges of its keys.
+func (c *contender) use(lease *lockdir.Lease, k kind, keys []int, meanwhile func()) {
+	if lease == nil {
+		return
+	}
+	for _, key := range slices.Sorted(slices.Values(keys)) {
+		check(c.judges[key].enter(k, uint64(lease.Token())))
+	}
+	c.grants.Add(1)
+	c.byKind[k].Add(1)
+	// Long enough, now and then, for a wrongly granted rival to run into it.
+	if c.oneIn(20) {
+		time.Sleep(50 * time.Microsecond)
+	} else {
+		runtime.Gosched()
+	}
+	meanwhile()
+	for _, key := range keys {
+		check(c.judges[key].leave(k))
+	}
+	check(lease.Release())
+}
