@@ -18,6 +18,7 @@ type line struct {
 
 	mu     sync.Mutex
 	lanes  [upgrade]lane // by kind of mode; upgrades pass everybody
+	placed members // those that wait in the store, but for tries and upgrades
 	groups []*group
 }
 
@@ -112,8 +113,10 @@ func (l *line) send(m, host *member) {
 	case m.claim.Token() != 0:
 		l.hold(m, nil)
 	default:
-		m.phase = asking
-		l.count(m, !req.Try) // a try has no place
+		if m.phase = asking; m.hasPlace() {
+			l.count(m, true)
+			l.placed.push(m)
+		}
 	}
 }
 
@@ -142,7 +145,8 @@ func (l *line) groupOf(m *member) *group {
 
 // hold records m's grant, on g's entry or, if g is nil, on its own.
 func (l *line) hold(m *member, g *group) {
-	m.phase, m.ctx = holding, nil
+	l.move(m, holding)
+	m.ctx = nil
 	// A reader that holds shuts out no reader, so it stands in for none.
 	l.count(m, m.req.Mode != Shared)
 	if g != nil {
@@ -152,6 +156,15 @@ func (l *line) hold(m *member, g *group) {
 		l.groupOf(m)
 	}
 	m.token.Store(uint64(m.claim.Token()))
+}
+
+func (m *member) hasPlace() bool { return m.phase == asking && !m.req.Try && m.req.Mode != Upgrade }
+
+func (l *line) move(m *member, to phase) {
+	if m.hasPlace() {
+		l.placed.remove(m)
+	}
+	m.phase = to
 }
 
 // count records whether m is a stand-in.
@@ -169,7 +182,7 @@ func (l *line) count(m *member, standsIn bool) {
 // remove takes m out of the line and the store.
 func (l *line) remove(m *member) error {
 	was, mode := m.phase, m.req.Mode
-	m.phase = over
+	l.move(m, over)
 	l.count(m, false)
 	if was == keptBack {
 		l.lanes[mode.kind].keptBack.remove(m)

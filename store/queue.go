@@ -49,7 +49,7 @@ type member struct {
 	err   error         // why it is over
 	group *group        // set if it may share its entry in the store
 
-	prev, next *member // in its lane or its group
+	prev, next *member // in its lane, among the placed, or in its group
 	phase      phase
 	counted    bool // it stands in for those behind
 	unlabelled bool // the store was not given its label

@@ -19,11 +19,10 @@ func (q *Queue) Status(ctx context.Context, key string) (Status, error) {
 func (q *Queue) InTheWay(ctx context.Context, req *Request) (Status, error) {
 	st, err := q.status(ctx, req.Key, 100)
 	me := req.Party()
-	isMe := func(p Party) bool { return p.PID == me.PID && p.Since.Equal(me.Since) }
-	if slices.ContainsFunc(st.Holders, isMe) {
+	if slices.ContainsFunc(st.Holders, me.same) {
 		return Status{}, err
 	}
-	if i := slices.IndexFunc(st.Waiters, isMe); i >= 0 {
+	if i := slices.IndexFunc(st.Waiters, me.same); i >= 0 {
 		st.Waiters = st.Waiters[:i]
 	} else {
 		st.Waiters = slices.DeleteFunc(st.Waiters, func(p Party) bool {
@@ -32,6 +31,11 @@ func (q *Queue) InTheWay(ctx context.Context, req *Request) (Status, error) {
 	}
 	harmless := func(p Party) bool { return !req.Mode.WaitsFor(p.Mode) }
 	return Status{slices.DeleteFunc(st.Holders, harmless), slices.DeleteFunc(st.Waiters, harmless)}, err
+}
+
+// same allows for a record that could not be read, which gives no PID.
+func (p Party) same(other Party) bool {
+	return p.Since.Equal(other.Since) && (p.PID == other.PID || other.PID == 0)
 }
 
 func byPlace(a, b Party) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), a.Since.Compare(b.Since)) }
@@ -48,7 +52,7 @@ func (q *Queue) status(ctx context.Context, key string, limit int) (Status, erro
 	if err != nil {
 		return Status{}, err
 	}
-	return Status{l.expand(st.Holders, limit), l.interleave(st.Waiters, limit)}, nil
+	return Status{l.expand(st.Holders, limit), l.interleave(st, limit)}, nil
 }
 
 // expand replaces each shared entry by the holders that rest on it.
@@ -71,10 +75,13 @@ func (l *line) expand(holders []Party, limit int) []Party {
 	return NewStatus(all, nil).Holders
 }
 
-// interleave puts the requests that are kept back among the store's waiters,
-// whose order it leaves alone.
-func (l *line) interleave(waiters []Party, limit int) []Party {
-	var mine []Party
+// interleave puts the requests that st lacks among its waiters, whose order it
+// leaves alone. A store without an order lacks them all.
+func (l *line) interleave(st Status, limit int) []Party {
+	waiters := st.Waiters
+	mine := slices.DeleteFunc(l.placed.appendParties(nil, limit), func(p Party) bool {
+		return slices.ContainsFunc(waiters, p.same) || slices.ContainsFunc(st.Holders, p.same)
+	})
 	for i := range l.lanes {
 		mine = l.lanes[i].keptBack.appendParties(mine, limit)
 	}
