@@ -24,7 +24,7 @@ var hub struct {
 	// control orders the calls into fsnotify. They can wait for events to be
 	// drained, so drain must never need it.
 	control sync.Mutex
-	events  *fsnotify.Watcher
+	events  *notifier
 	drained chan struct{}
 	users   int
 	retryAt time.Time // when to ask again for a watcher that was refused
@@ -117,7 +117,7 @@ func (w *Watcher) join() error {
 		if !hasEvents || time.Now().Before(hub.retryAt) {
 			return errNoEvents
 		}
-		events, err := fsnotify.NewWatcher()
+		events, err := newNotifier()
 		if err != nil {
 			hub.retryAt = time.Now().Add(time.Second)
 			return err
@@ -150,7 +150,7 @@ func (w *Watcher) Close() error {
 }
 
 // drain reads both channels until both are closed, as fsnotify requires.
-func drain(from *fsnotify.Watcher, done chan<- struct{}) {
+func drain(from *notifier, done chan<- struct{}) {
 	defer close(done)
 	events, errs := from.Events, from.Errors
 	for events != nil || errs != nil {
