@@ -1,0 +1,118 @@
+package once
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	mathrand "math/rand/v2"
+	"os"
+	"strings"
+
+	"github.com/lockdir/lockdir/fsx"
+)
+
+const (
+	draftPrefix = ".lockdir-once-"
+
+	// A directory that takes more bytes than this, which is some thousands of
+	// entries, is swept by only a share of its builds, so that filling a large cache
+	// takes linear time.
+	smallDir = 64 << 10
+)
+
+// draft is a file being built, in the directory where it will be published. Its
+// name is never used again, and its builder holds its kernel lock: a draft whose
+// lock is free is litter.
+type draft struct {
+	dir  *fsx.Dir
+	name string
+	file *os.File
+	// lock is read-only and outlasts file, since a program cannot be run while it is
+	// open for writing.
+	lock *os.File
+}
+
+func newDraft(dir *fsx.Dir) (*draft, error) {
+	for {
+		d := &draft{dir: dir, name: draftPrefix + strings.ToLower(rand.Text())}
+		var err error
+		if d.file, err = os.OpenFile(dir.Join(d.name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+			return nil, err
+		}
+		if d.lock, err = dir.Open(d.name, os.O_RDONLY); err == nil {
+			err = fsx.Lock(d.lock)
+		}
+		if err == nil {
+			_, err = dir.Stat(d.name)
+		}
+		if err == nil {
+			return d, nil
+		}
+		d.discard()
+		if !errors.Is(err, fsx.ErrLocked) && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		// A sweep came before the lock.
+	}
+}
+
+// seal puts the content on the disk.
+func (d *draft) seal() error {
+	if err := fsx.Sync(d.file); err != nil {
+		return err
+	}
+	if err := d.file.Close(); err != nil {
+		return err
+	}
+	info, err := fsx.Identify(d.lock)
+	if err != nil {
+		return err
+	}
+	same, err := fsx.Names(d.file.Name(), info.ID)
+	if err == nil && !same {
+		return fmt.Errorf("%s was removed or replaced during the build", d.file.Name())
+	}
+	return err
+}
+
+// publish gives a sealed draft its final name. A link, unlike a rename, leaves a
+// file that got there first as it is, so all callers see the same content.
+func (d *draft) publish(name string) error {
+	if err := d.dir.Link(name, d.dir, d.name); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return fsx.SyncName(d.dir.Join(name))
+}
+
+// discard gives up the temporary name.
+func (d *draft) discard() {
+	_ = d.file.Close()       // unless it is sealed, its content counts for nothing
+	_ = d.dir.Remove(d.name) // or a sweep does
+	if d.lock != nil {
+		_ = fsx.Unlock(d.lock)
+	}
+}
+
+// sweep removes the drafts of dead builders, whichever file they were for. What it
+// cannot remove is in nobody's way.
+func sweep(dir *fsx.Dir) {
+	if info, err := dir.Stat("."); err != nil || info.Size > smallDir && mathrand.Int64N(info.Size) > smallDir {
+		return
+	}
+	names, _ := dir.List()
+	for _, name := range names {
+		if !strings.HasPrefix(name, draftPrefix) {
+			continue
+		}
+		f, err := dir.Open(name, os.O_RDONLY)
+		if err != nil {
+			continue
+		}
+		// Removed under the lock, so that a builder who is about to take it finds out.
+		if fsx.Lock(f) == nil {
+			_ = dir.Remove(name)
+		}
+		_ = fsx.Unlock(f)
+	}
+}
