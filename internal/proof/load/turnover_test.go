@@ -1,0 +1,68 @@
+package load
+
+import (
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/lockdir/lockdir/internal/testproc"
+)
+
+func liveHeap() int {
+	// Twice, to empty the pools.
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestDistinctKeysLeaveMemoryAndTheDirectorySmall(t *testing.T) {
+	const mostEntries, mostGrowth = 100, 32 << 10
+	dir := t.TempDir()
+	locks := open(t, dir)
+	var heaps, entries []int
+	inParts(t, "a lease on a new key", size(1500, 1_000_000), func(i int) {
+		lease, err := locks.Acquire(t.Context(), "key-"+strconv.Itoa(i))
+		must(t, err)
+		must(t, lease.Release())
+	}, func() {
+		heaps, entries = append(heaps, liveHeap()), append(entries, len(testproc.Entries(dir)))
+	})
+	t.Logf("bytes of live heap: %v; entries in the directory: %v", heaps, entries)
+	if slices.Max(heaps) > heaps[0]+mostGrowth || slices.Max(entries) > mostEntries {
+		t.Fatal("something piles up")
+	}
+}
+
+func TestShortLivedProcessesLeaveTheDirectorySmall(t *testing.T) {
+	const together, mostEntries = 3, 40
+	dir, largest := t.TempDir(), 0
+	inParts(t, "three processes come and go", size(10, 1000), func(i int) {
+		// No key is used again, so only the sweeps can remove what they leave.
+		ask := testproc.Ask{Key: "key-" + strconv.Itoa(i), Label: "needs a note"}
+		var procs [together]*testproc.Proc
+		for i := range procs {
+			procs[i] = testproc.Start(t, testproc.Config{Dir: dir})
+		}
+		// One dies idle without a Close, one as a holder and one as a waiter.
+		must(t, procs[0].Hold(testproc.Ask{Key: "idle-" + ask.Key}).Release())
+		procs[1].Hold(ask)
+		procs[2].Ask(ask)
+		testproc.Eventually(t, "it waits", func() bool {
+			st, err := procs[1].Status(ask.Key)
+			must(t, err)
+			return len(st.Waiters) == 1
+		})
+		for _, p := range slices.Backward(procs[:]) {
+			p.Kill()
+		}
+		largest = max(largest, len(testproc.Entries(dir)))
+	}, func() {
+		if largest > mostEntries {
+			t.Fatalf("%d entries, and now: %q", largest, testproc.Entries(dir))
+		}
+	})
+	t.Logf("at most %d entries in the directory", largest)
+}
