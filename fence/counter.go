@@ -31,7 +31,8 @@ type words struct {
 	last     atomic.Uint64
 	reserved atomic.Uint64
 	durable  atomic.Uint64
-	_        [3]uint64
+	_        [2]uint64
+	tail     atomic.Uint64 // magic again: a file cut short reads as zeros from there on
 }
 
 const (
@@ -68,6 +69,7 @@ func OpenCounter(dir *fsx.Dir, name string) (*Counter, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		blank := make([]byte, fileSize)
 		binary.NativeEndian.PutUint64(blank, magic)
+		binary.NativeEndian.PutUint64(blank[fileSize-8:], magic)
 		if f, err = dir.Publish(name, blank, fsx.Sync); err == nil {
 			err = f.Close()
 		}
@@ -137,7 +139,10 @@ func (c *Counter) Next() (token Token, err error) {
 			}
 		}
 	})
-	return token, err
+	if err != nil {
+		return 0, err
+	}
+	return token, nil
 }
 
 // reserve makes a block of tokens after last safe to give out.
@@ -179,6 +184,9 @@ func (c *Counter) touch(use func(*words) error) (err error) {
 	if err := seam.Before(seam.Draw, c.path, ""); err != nil {
 		return &fs.PathError{Op: string(seam.Draw), Path: c.path, Err: err}
 	}
+	if c.mapping.Bytes == nil {
+		return &fs.PathError{Op: string(seam.Draw), Path: c.path, Err: fs.ErrClosed}
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		switch r := recover().(type) {
@@ -195,10 +203,13 @@ func (c *Counter) touch(use func(*words) error) (err error) {
 	w := (*words)(unsafe.Pointer(&c.mapping.Bytes[0]))
 	// In this order, so that a rival's reservation cannot look like damage.
 	durable, reserved := w.durable.Load(), w.reserved.Load()
-	if w.magic.Load() != magic || durable > reserved || Token(max(reserved, w.last.Load())) > MaxToken {
+	if w.magic.Load() != magic || w.tail.Load() != magic || durable > reserved || Token(max(reserved, w.last.Load())) > MaxToken {
 		return c.damaged()
 	}
-	return use(w)
+	if err := use(w); err != nil || w.tail.Load() == magic {
+		return err
+	}
+	return c.damaged()
 }
 
 func (c *Counter) damaged() error {

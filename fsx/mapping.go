@@ -39,4 +39,10 @@ func (m *Mapping) Sync() error {
 }
 
 // Close unmaps the memory and closes the file.
-func (m *Mapping) Close() error { return errors.Join(munmap(m.Bytes), m.file.Close()) }
+func (m *Mapping) Close() error {
+	memory := m.Bytes
+	if m.Bytes = nil; memory == nil {
+		return os.ErrClosed
+	}
+	return errors.Join(munmap(memory), m.file.Close())
+}
