@@ -29,6 +29,7 @@ type Dir struct {
 	path   string
 	handle handle
 	access access
+	closed bool
 }
 
 // anywhere resolves absolute paths.
@@ -59,12 +60,21 @@ func (d *Dir) Join(name string) string {
 }
 
 // Close closes the directory.
-func (d *Dir) Close() error { return d.close() }
+func (d *Dir) Close() error {
+	if d.closed {
+		return &fs.PathError{Op: "close", Path: d.path, Err: fs.ErrClosed}
+	}
+	d.closed = true
+	return d.close()
+}
 
 // do makes one operation. Every operation goes through here, and so through the
 // seam.
 func (d *Dir) do(op seam.Op, name string, call func() error) error {
 	err := seam.Before(op, d.path, name)
+	if d.closed {
+		err = fs.ErrClosed // the handle may be somebody else's by now
+	}
 	if err == nil {
 		err = persist(call)
 	}

@@ -11,7 +11,8 @@ import (
 var ErrLocked = errors.New("file is locked")
 
 // Lock takes the exclusive kernel lock on f, or fails at once with [ErrLocked].
-// The system drops the lock when the last process that has f open ends.
+// A probe by [IsLocked] can cause that too. The system drops the lock when the
+// last process that has f open ends.
 func Lock(f *os.File) error {
 	return anywhere.do(seam.Lock, f.Name(), func() error { return lock(f, true) })
 }
@@ -21,7 +22,8 @@ func Lock(f *os.File) error {
 func Unlock(f *os.File) error { return errors.Join(unlock(f), f.Close()) }
 
 // IsLocked reports whether another open file holds the exclusive kernel lock on
-// f. It probes with a shared lock, so probes do not see each other.
+// f. It probes with a shared lock, so probes do not see each other. Never pass
+// the very file that holds the lock: the probe would drop it.
 func IsLocked(f *os.File) (locked bool, err error) {
 	err = anywhere.do(seam.Lock, f.Name(), func() error {
 		err := lock(f, false)

@@ -78,10 +78,12 @@ func infoOf(st *unix.Stat_t) Info {
 }
 
 func syncDir(path string) error {
-	f, err := os.Open(path)
+	// Not os.Open, which go test would count as an input of the test.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
+	f := os.NewFile(uintptr(fd), path)
 	return errors.Join(f.Sync(), f.Close())
 }
 

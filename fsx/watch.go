@@ -51,6 +51,7 @@ var errNoEvents = errors.New("file events are not available")
 //
 // Do not watch a file that has other hard links: they all share one watch.
 func (w *Watcher) Watch(path string, c chan<- struct{}) (stop func(), err error) {
+	path = filepath.Clean(path) // as events will spell it
 	info, err := Stat(path)
 	if err != nil {
 		return nil, err

@@ -83,8 +83,12 @@ func (p pidfd) wait() {
 		return
 	}
 	_ = conn.Read(func(fd uintptr) bool { // fails when cancelled
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		return ready > 0 || err != nil
+		for {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if !errors.Is(err, unix.EINTR) {
+				return ready != 0
+			}
+		}
 	})
 }
 
