@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fsx"
 )
 
 // Fixture is something that tests in several packages share, such as a database
@@ -88,13 +89,15 @@ func (f Fixture[T]) join(u *user) (value T, leave func() error, err error) {
 		return value, nil, errors.New("a Fixture needs a Name and a SetUp")
 	}
 	var lease *lockdir.Lease
+	var pristine T // the user may change a map or slice in its own copy
 	err = f.behindGate(u, u.acquire, func(ctx context.Context, r record) error {
 		used, err := u.IsHeld(ctx, r.usersKey())
 		if err == nil && !used {
 			err = f.renew(ctx, u, r)
 		}
 		if err == nil {
-			value, err = f.read(r)
+			// Also after its own set-up, so that every user gets the same.
+			err = r.read(&value, &pristine)
 		}
 		if err == nil {
 			lease, err = u.Acquire(ctx, r.usersKey(), lockdir.Shared(), lockdir.Label(u.label))
@@ -104,7 +107,7 @@ func (f Fixture[T]) join(u *user) (value T, leave func() error, err error) {
 	if err != nil && lease != nil {
 		err = errors.Join(err, lease.Release())
 	}
-	return value, func() error { return f.leave(u, lease, value) }, err
+	return value, func() error { return f.leave(u, lease, pristine) }, err
 }
 
 func (f Fixture[T]) leave(u *user, lease *lockdir.Lease, value T) error {
@@ -113,14 +116,12 @@ func (f Fixture[T]) leave(u *user, lease *lockdir.Lease, value T) error {
 		return u.wait(key, []lockdir.Option{lockdir.Label(u.label)})
 	}
 	return f.behindGate(u, quietly, func(ctx context.Context, r record) error {
-		// After a loss the fixture may be another, so it is left to its own users.
-		if err := lease.Release(); err != nil {
-			return err
-		}
+		lost := lease.Release()
 		if used, err := u.IsHeld(ctx, r.usersKey()); used || err != nil {
-			return err
+			return errors.Join(lost, err)
 		}
-		if err := f.tearDown(ctx, value); err != nil {
+		// After a loss the record may be of a later set-up, so it has to stay.
+		if err := errors.Join(lost, f.tearDown(ctx, value)); err != nil {
 			return err
 		}
 		return r.remove()
@@ -137,22 +138,19 @@ func (f Fixture[T]) behindGate(u *user, acquire acquirer, work func(context.Cont
 			err = fmt.Errorf("fixture %.80q: %w", f.Name, err)
 		}
 	}()
-	r := recordOf(f.Name)
+	r := recordOf(u, f.Name)
 	gate, err := acquire(r.gateKey())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, gate.Release()) }()
-	if r.dir, err = openRecords(u.Dir()); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.dir.Close()) }()
 	return work(gate.Context(), r)
 }
 
 // renew sets up a fixture that has no user, and first tears down what is left.
 func (f Fixture[T]) renew(ctx context.Context, u *user, r record) error {
-	if old, err := f.read(r); !errors.Is(err, fs.ErrNotExist) {
+	var old T
+	if err := r.read(&old); !errors.Is(err, fs.ErrNotExist) {
 		u.logf("fixture %.80q was left behind by an earlier user: tearing it down", f.Name)
 		if err == nil {
 			err = f.tearDown(ctx, old)
@@ -165,7 +163,9 @@ func (f Fixture[T]) renew(ctx context.Context, u *user, r record) error {
 			return err
 		}
 	}
-	forgetOldest(u, r.dir)
+	if err := r.inDir(func(dir *fsx.Dir) error { return forgetOldest(u, dir) }); err != nil {
+		return err
+	}
 
 	limited, cancel := u.untilCutoff(ctx)
 	defer cancel()
@@ -184,18 +184,6 @@ func (f Fixture[T]) renew(ctx context.Context, u *user, r record) error {
 		return errors.Join(fmt.Errorf("storing its value: %w", err), f.tearDown(context.WithoutCancel(ctx), value))
 	}
 	return nil
-}
-
-// read also serves the user who has just set up, so that all get the same.
-func (f Fixture[T]) read(r record) (value T, err error) {
-	text, err := r.read()
-	if err == nil {
-		err = json.Unmarshal(text, &value)
-	}
-	if err != nil {
-		err = fmt.Errorf("reading its value: %w", err)
-	}
-	return value, err
 }
 
 func (f Fixture[T]) tearDown(ctx context.Context, value T) error {

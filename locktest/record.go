@@ -2,7 +2,9 @@ package locktest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"slices"
@@ -24,45 +26,65 @@ const (
 // set-up to the end of its tear-down. It is touched only behind the gate, and
 // through fsx: go test would count a file that package os opens as an input of the
 // test, and not use its cache.
-type record struct {
-	dir  *fsx.Dir
-	name string
-}
+type record struct{ lockDir, name string }
 
-func recordOf(fixture string) record {
+func recordOf(u *user, fixture string) record {
 	name, _ := fsx.EncodeName(fixture)
-	return record{name: name}
+	return record{u.Dir(), name}
 }
 
-func openRecords(lockDir string) (*fsx.Dir, error) {
-	root, err := fsx.OpenDir(lockDir)
+// inDir opens the directory for each use, since minutes can pass between two.
+func (r record) inDir(use func(*fsx.Dir) error) error {
+	root, err := fsx.OpenDir(r.lockDir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer root.Close() //nolint:errcheck // only read
-	return root.MakeSub(recordsName)
+	dir, err := root.MakeSub(recordsName)
+	if err == nil {
+		err = errors.Join(use(dir), dir.Close())
+	}
+	return errors.Join(err, root.Close())
 }
 
 func (r record) gateKey() string  { return reserved + "fixture/" + r.name }
 func (r record) usersKey() string { return reserved + "fixture-users/" + r.name }
 
-func (r record) read() ([]byte, error)   { return r.dir.ReadFile(r.name, math.MaxInt64) }
-func (r record) write(text []byte) error { return r.dir.Create(r.name, text) }
+// read decodes the value into each of copies.
+func (r record) read(copies ...any) error {
+	var text []byte
+	err := r.inDir(func(dir *fsx.Dir) (err error) {
+		text, err = dir.ReadFile(r.name, math.MaxInt64)
+		return err
+	})
+	for _, to := range copies {
+		if err == nil {
+			err = json.Unmarshal(text, to)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("reading its value: %w", err)
+	}
+	return nil
+}
+
+func (r record) write(text []byte) error {
+	return r.inDir(func(dir *fsx.Dir) error { return dir.Create(r.name, text) })
+}
 
 func (r record) remove() error {
-	if err := r.dir.Remove(r.name); !errors.Is(err, fs.ErrNotExist) {
+	if err := r.inDir(func(dir *fsx.Dir) error { return dir.Remove(r.name) }); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-// forgetOldest removes the unused among all but the newest records. Nothing rests
-// on it, so what fails is left for the next set-up.
-func forgetOldest(u *user, dir *fsx.Dir) {
-	names, _ := dir.List()
+// forgetOldest removes the unused among all but the newest records. One that cannot
+// be removed is left for the next set-up.
+func forgetOldest(u *user, dir *fsx.Dir) error {
+	names, err := dir.List()
 	names = slices.DeleteFunc(names, func(name string) bool { return !fsx.IsName(name) })
 	if len(names) <= keptRecords {
-		return
+		return err
 	}
 	written := make(map[string]time.Time, len(names))
 	for _, name := range names {
@@ -71,7 +93,7 @@ func forgetOldest(u *user, dir *fsx.Dir) {
 	}
 	slices.SortFunc(names, func(a, b string) int { return written[b].Compare(written[a]) })
 	for _, name := range names[keptRecords:] {
-		r := record{dir, name}
+		r := record{u.Dir(), name}
 		_ = u.Do(background, r.gateKey(), func(ctx context.Context, _ *lockdir.Lease) error {
 			if used, err := u.IsHeld(ctx, r.usersKey()); used || err != nil {
 				return err
@@ -79,4 +101,5 @@ func forgetOldest(u *user, dir *fsx.Dir) {
 			return r.remove()
 		}, lockdir.SkipIfBusy(), lockdir.Label(u.label))
 	}
+	return nil
 }

@@ -1,0 +1,9 @@
+package stock
+
+import (
+	"testing"
+
+	"shop/harness"
+)
+
+func TestStock(t *testing.T) { harness.Work(t) }
