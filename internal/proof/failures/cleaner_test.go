@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/testproc"
 )
 
@@ -41,9 +42,10 @@ func TestWaitersCarryOnAfterInterference(t *testing.T) {
 		"owner records deleted": {do: func(s scene) error { return removeAll(s.list(s.path("owners"), "")...) }},
 		"format deleted":        {do: func(s scene) error { return os.Remove(s.path("format")) }},
 		"fence deleted":         {do: func(s scene) error { return os.Remove(s.path("fence")) }, inUse: true},
-		"lock file deleted":     {do: func(s scene) error { return os.Remove(s.lockFile()) }, lost: true},
-		"DIR deleted":           {do: func(s scene) error { return removeAll(s.Dir) }, lost: true, slow: true, inUse: true},
-		"DIR moved":             {do: func(s scene) error { return os.Rename(s.Dir, s.Dir+".old") }, lost: true, inUse: true},
+		// Under Wine, os.Remove would leave the name while the owner record is open.
+		"lock file deleted": {do: func(s scene) error { return fsx.Remove(s.lockFile()) }, lost: true},
+		"DIR deleted":       {do: func(s scene) error { return removeAll(s.Dir) }, lost: true, slow: true, inUse: true},
+		"DIR moved":         {do: func(s scene) error { return os.Rename(s.Dir, s.Dir+".old") }, lost: true, inUse: true},
 		"DIR replaced by a copy": {
 			do:   func(s scene) error { return errors.Join(s.copyAside(), s.restoreCopy()) },
 			lost: true, slow: true, inUse: true,
