@@ -32,7 +32,11 @@ func (r *request) begin(ctx context.Context, opts []Option) error {
 
 // check refuses what could never be granted. An upgrade does not wait for base.
 func (r *request) check(ctx context.Context, key string, base *Lease) error {
-	if err := store.CheckKey(key); err != nil {
+	req := store.Request{Key: key, Mode: r.mode, Label: r.label}
+	if base != nil {
+		req.Base = base.claims[0]
+	}
+	if err := req.Check(); err != nil {
 		return err
 	}
 	if r.limited && r.limit == 0 {

@@ -112,7 +112,7 @@ func Blockers[T any](m Mode, ahead []T, modeOf func(T) Mode) []T {
 			return ahead[i : i+1 : i+1]
 		}
 	}
-	first := len(ahead) - limit
+	first := len(ahead) - max(limit, 0)
 	switch {
 	case m.kind != slotted || first < 0:
 		return nil
