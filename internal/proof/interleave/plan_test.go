@@ -1,0 +1,120 @@
+//go:build unix
+
+package interleave
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/lockdir/lockdir/internal/seam"
+	"github.com/lockdir/lockdir/store"
+)
+
+// plan is the kind of run. Each has only some of the troubles and verbs, since a
+// run with all of them rarely gets deep into any.
+type plan struct {
+	Contenders, Unordered int // the first Unordered use the lockfile store
+	WritersFirst          bool
+	Cold                  bool // they race to create the directory
+	SharedDir             bool
+	Race                  bool // all try one free key at once, and do no more
+
+	StallBefore, StallAfter seam.Op // the weak spots; the second, only during a claim
+
+	Kills, Freezes, Drops bool
+	Verbs                 []verb
+	Modes                 []store.Mode
+	Keys                  []string
+}
+
+type verb string
+
+const (
+	acquire    verb = "acquire"
+	try        verb = "try"
+	bounded    verb = "wait-at-most"
+	cancelled  verb = "cancel"
+	acquireAll verb = "acquire-all"
+	upgrade    verb = "upgrade"
+	relay      verb = "relay" // a lock file passes to the next request of the same process
+	breakKey   verb = "break"
+	prune      verb = "prune"
+	look       verb = "status"
+)
+
+func newPlan(r *rand.Rand) plan {
+	p := plan{
+		Contenders: 3 + r.IntN(2), WritersFirst: oneIn(r, 5), Cold: oneIn(r, 6), SharedDir: oneIn(r, 4),
+		Verbs: []verb{acquire}, Modes: []store.Mode{store.Exclusive}, Keys: []string{"a"},
+	}
+	p.Unordered = pick(r, 0, 0, 0, 1, p.Contenders)
+	p.StallBefore = pick(r, "none", seam.Link, seam.Draw, seam.Remove, seam.Open, seam.Lock, seam.Create)
+	p.StallAfter = pick(r, "none", seam.Draw, seam.Draw, seam.List, seam.Open)
+	if p.Race = oneIn(r, 6); p.Race {
+		p.Unordered, p.Drops = pick(r, 0, 2, p.Contenders), oneIn(r, 2)
+		return p
+	}
+	if oneIn(r, 2) {
+		p.Kills, p.Freezes, p.Drops = oneIn(r, 2), oneIn(r, 2), oneIn(r, 2)
+	}
+	for range 1 + r.IntN(3) {
+		v := pick(r, try, try, bounded, cancelled, acquireAll, upgrade, upgrade, relay, breakKey, breakKey, prune, look)
+		p.Verbs = append(p.Verbs, v, v)
+	}
+	for _, m := range []store.Mode{store.Shared, store.Shared, store.Upgradable, store.Slots(2), store.Slots(1 + r.IntN(3))} {
+		if oneIn(r, 3) {
+			p.Modes = append(p.Modes, m)
+		}
+	}
+	if oneIn(r, 5) {
+		p.Keys = append(p.Keys, "b")
+	}
+	return p
+}
+
+// calm reports whether every change reaches its waiter as an event.
+func (p plan) calm() bool { return !p.Kills && !p.Freezes && !p.Drops }
+
+// action is one line of a contender's script.
+type action struct {
+	verb  verb
+	keys  []string
+	mode  store.Mode
+	label string
+	limit time.Duration // of a bounded wait
+	hold  time.Duration
+	then  verb // how an upgrade asks
+}
+
+// longestLimit keeps a bounded wait from ending in what looks like stillness.
+const longestLimit = stillAfter / 4
+
+func (p plan) script(r *rand.Rand) (script []action) {
+	if p.Race {
+		return []action{{verb: try, keys: p.Keys}}
+	}
+	for range 2 + r.IntN(3) {
+		a := action{
+			verb: pick(r, p.Verbs...), keys: []string{pick(r, p.Keys...)}, mode: pick(r, p.Modes...),
+			label: pick(r, "", "", "", "label"), limit: 1 + upTo(r, longestLimit),
+			hold: pick(r, 0, 0, 0, upTo(r, time.Millisecond)), then: pick(r, acquire, acquire, try, bounded, cancelled),
+		}
+		switch a.verb {
+		case acquireAll:
+			a.keys = []string{"b", "a"}
+		case upgrade:
+			a.mode = store.Upgradable
+		case relay:
+			a.mode = store.Exclusive
+		}
+		if !p.calm() && oneIn(r, 12) {
+			a.hold = upTo(r, 2*time.Second) // long enough for audits and periodic looks
+		}
+		script = append(script, a)
+	}
+	return script
+}
+
+func oneIn(r *rand.Rand, n int) bool                   { return r.IntN(n) == 0 }
+func pick[T any](r *rand.Rand, from ...T) T            { return from[r.IntN(len(from))] }
+func upTo(r *rand.Rand, d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }

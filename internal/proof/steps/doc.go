@@ -1,0 +1,11 @@
+// Package steps tests the promises against a fault at every file operation. It
+// holds only tests.
+//
+// A child process plays a scenario, such as a wait or a takeover. For each k, it
+// is killed, frozen or given an error at its k-th file operation, while rivals in
+// the test's own process carry on.
+//
+//	go test ./internal/proof/steps                # a share of the cases
+//	go test ./internal/proof/steps -steps.seed 2  # another share
+//	go test ./internal/proof/steps -steps.all     # every case
+package steps

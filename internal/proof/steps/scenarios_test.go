@@ -1,0 +1,239 @@
+package steps
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/seam"
+	"github.com/lockdir/lockdir/internal/testproc"
+)
+
+const key = "key"
+
+// scenario is something that the victim does. Its steps count from the call of arm.
+type scenario struct {
+	name    string
+	reaches seam.Op // proves that it does what its name says
+	script  func(*trial)
+}
+
+var (
+	plain      = testproc.Ask{Key: key}
+	labelled   = testproc.Ask{Key: key, Label: "label"}
+	trying     = testproc.Ask{Key: key, Try: true}
+	upgradable = testproc.Ask{Key: key, Mode: "upgradable"}
+)
+
+var scenarios = []scenario{
+	{"open a fresh directory", seam.Sync, func(x *trial) {
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+	{"open a fresh shared directory", seam.Rename, func(x *trial) {
+		x.shareDir()
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+	{"open an existing directory", seam.Map, func(x *trial) {
+		x.rivalUses(key)
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+	{"open an existing shared directory", seam.Rename, func(x *trial) {
+		x.shareDir()
+		x.rivalUses("other")
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+	{"acquire", seam.Link, func(x *trial) {
+		x.victimUses(key)
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+	{"acquire with a label", seam.Write, func(x *trial) {
+		x.victimUses("other")
+		x.arm()
+		x.result(x.ask(labelled))
+	}},
+	{"acquire two keys", seam.Link, func(x *trial) {
+		x.victimUses(key)
+		x.arm()
+		x.result(x.ask(testproc.Ask{Keys: []string{key, "other"}}))
+	}},
+	{"wait", seam.Watch, func(x *trial) {
+		x.victimUses(key)
+		x.rivalHolds()
+		x.waitBehindRival(labelled)
+	}},
+	{"give up", seam.Watch, func(x *trial) {
+		x.victimUses("other")
+		x.rivalHolds()
+		x.arm()
+		r := x.ask(labelled)
+		x.awaitSleep(r)
+		x.cancel(r)
+		x.result(r)
+	}},
+	{"try a free key", seam.Link, func(x *trial) {
+		x.victimUses(key)
+		x.arm()
+		x.result(x.ask(trying))
+	}},
+	{"try a held key", seam.Lock, func(x *trial) {
+		x.victimUses(key)
+		x.rivalHolds()
+		x.arm()
+		x.result(x.ask(trying))
+	}},
+	{"upgrade", seam.Watch, func(x *trial) {
+		base := x.result(x.ask(upgradable))
+		x.rivalHolds(lockdir.Shared())
+		x.arm()
+		r := x.upgrade(base)
+		x.awaitSleep(r)
+		x.rivalReleases()
+		x.release(x.result(r))
+	}},
+	{"claim beside an upgrade", seam.Watch, func(x *trial) {
+		x.victimUses(key) // so that it will claim before it looks
+		x.rivalHolds(lockdir.Upgradable())
+		x.beforeRelease = func() {
+			if up, err := x.rivalLease.Upgrade(x.Context(), lockdir.SkipIfBusy()); !errors.Is(err, lockdir.ErrBusy) {
+				x.must(err)
+				x.rise(up.Token())
+			}
+		}
+		x.waitBehindRival(upgradable)
+	}},
+	{"claim behind two keys", seam.Watch, func(x *trial) {
+		x.victimUses(key)
+		last, err := x.acquire(x.rivals(), "other")
+		x.must(err)
+		both, _ := x.rivalAsks(key, "other")
+		x.beforeRelease = func() {
+			x.must(last.Release())
+			x.rivalGranted(both())
+		}
+		x.waitBehindRival(plain)
+	}},
+	{"release and close", seam.Rmdir, func(x *trial) {
+		x.rivalHolds()
+		r := x.ask(labelled)
+		x.awaitSleep(r) // so that it has a ticket too
+		x.rivalReleases()
+		x.result(r)
+		x.arm()
+		x.release(r)
+		x.close()
+	}},
+	{"pass a lock file on", seam.Draw, func(x *trial) {
+		first := x.result(x.ask(plain))
+		second := x.ask(plain)
+		x.await("the second request queues", func() bool {
+			st, err := x.victim.Status(key)
+			return err == nil && len(st.Waiters) == 1
+		})
+		x.arm()
+		x.release(first)
+		x.result(second)
+	}},
+	{"take over", seam.Remove, func(x *trial) {
+		x.victimUses("other")
+		x.leaveRemains()
+		x.arm()
+		x.result(x.ask(trying))
+	}},
+	{"sweep", seam.Rmdir, func(x *trial) {
+		x.leaveRemains()
+		x.arm()
+		x.result(x.ask(testproc.Ask{Key: "other"}))
+	}},
+	{"prune", seam.Rmdir, func(x *trial) {
+		x.victimUses("other")
+		x.leaveRemains()
+		x.arm()
+		x.judge(x.call("prune", x.victim.Prune), nil)
+	}},
+	{"reserve tokens", seam.Sync, func(x *trial) {
+		x.victimUses(key)
+		x.useUpTokens()
+		x.arm()
+		x.result(x.ask(plain))
+	}},
+}
+
+func (x *trial) waitBehindRival(a testproc.Ask) {
+	x.arm()
+	r := x.ask(a)
+	x.awaitSleep(r)
+	x.rivalReleases()
+	x.result(r)
+}
+
+// remainsOfTheDead returns a directory in which a holder and a waiter were killed.
+func remainsOfTheDead(t *testing.T) string {
+	c := testproc.Config{Dir: t.TempDir()}
+	holder, waiter := testproc.Start(t, c), testproc.Start(t, c)
+	holder.Hold(labelled)
+	waiter.SetTrap(testproc.Trap{Op: seam.Watch, At: 1})
+	waiter.Ask(plain)
+	waiter.AwaitTrap()
+	waiter.Kill()
+	holder.Kill()
+	return c.Dir
+}
+
+func (x *trial) leaveRemains() {
+	for _, sub := range []string{"owners", "keys"} {
+		x.must(os.CopyFS(filepath.Join(x.dir, sub), os.DirFS(filepath.Join(x.remains, sub))))
+	}
+}
+
+func (x *trial) shareDir() {
+	x.must(os.Mkdir(x.dir, 0o700))
+	x.must(os.Chmod(x.dir, 0o770))
+	x.shared = true
+}
+
+// checkPermissions makes sure that another user of a shared directory could go on
+// from here: whatever has a name that counts has the directory's permissions.
+func (x *trial) checkPermissions() {
+	root, err := os.Stat(x.dir)
+	if !x.shared || err != nil {
+		return
+	}
+	top, _ := filepath.Glob(filepath.Join(x.dir, "*"))
+	below, _ := filepath.Glob(filepath.Join(x.dir, "*", "*"))
+	for _, path := range append(top, below...) {
+		info, err := os.Stat(path)
+		if err == nil && !strings.HasPrefix(info.Name(), ".") && info.Mode()&0o666 != root.Mode()&0o666 {
+			x.Fatalf("%s has mode %v in a directory of mode %v", path, info.Mode(), root.Mode())
+		}
+	}
+}
+
+// useUpTokens draws until the next token needs a new reservation.
+func (x *trial) useUpTokens() {
+	dir, err := fsx.OpenDir(x.dir)
+	x.must(err)
+	counter, err := fence.OpenCounter(dir, "fence")
+	x.must(err)
+	token, err := counter.Next()
+	x.must(err)
+	words, err := dir.ReadFile("fence", 64)
+	x.must(err)
+	const durableAt = 32
+	for durable := fence.Token(binary.NativeEndian.Uint64(words[durableAt:])); token < durable; x.must(err) {
+		token, err = counter.Next()
+	}
+	x.highest = token
+	x.must(counter.Close())
+	x.must(dir.Close())
+}
