@@ -16,14 +16,16 @@ type line struct {
 	key   string
 	users int // guarded by queue.mu
 
-	mu     sync.Mutex
-	lanes  [upgrade]lane // by kind of mode; upgrades pass everybody
-	placed members // those that wait in the store, but for tries and upgrades
-	groups []*group
+	mu      sync.Mutex
+	lanes   []lane  // upgrades have none: they pass everybody
+	oneLane [1]lane // room for the usual number
+	placed  members // those that wait in the store, but for tries and upgrades
+	groups  []*group
 }
 
-// lane is the requests of one kind of mode.
+// lane is the requests of one mode.
 type lane struct {
+	mode     Mode
 	keptBack members // in order of arrival
 	standIns int     // how many in the store stand in for them
 }
@@ -36,8 +38,23 @@ type group struct {
 	members members
 }
 
-// hasRoom reports whether a request in mode m would have too few stand-ins.
-func (a *lane) hasRoom(m Mode) bool { return a.standIns < max(m.slots, 1) }
+// hasRoom reports whether a request would have too few stand-ins.
+func (a *lane) hasRoom() bool { return a.standIns < max(a.mode.slots, 1) }
+
+// lane returns mode's lane. The pointer is good until the lanes change.
+func (l *line) lane(mode Mode) *lane {
+	for i := range l.lanes {
+		if l.lanes[i].mode == mode {
+			return &l.lanes[i]
+		}
+	}
+	if l.lanes == nil {
+		l.lanes = l.oneLane[:0]
+	}
+	l.lanes = slices.DeleteFunc(l.lanes, func(a lane) bool { return a.standIns == 0 && a.keptBack.first == nil })
+	l.lanes = append(l.lanes, lane{mode: mode})
+	return &l.lanes[len(l.lanes)-1]
+}
 
 // add takes on a new request.
 func (l *line) add(m *member) {
@@ -46,11 +63,11 @@ func (l *line) add(m *member) {
 		l.send(m, nil)
 		return
 	}
-	lane := &l.lanes[mode.kind]
+	lane := l.lane(mode)
 	switch first := lane.keptBack.first == nil; {
 	case m.req.Try && !first && mode != Shared:
 		m.phase, m.err = over, ErrBusy
-	case m.req.Try || first && lane.hasRoom(mode):
+	case m.req.Try || first && lane.hasRoom():
 		l.send(m, nil)
 	default:
 		m.req.Late, m.sent = true, make(chan struct{})
@@ -69,9 +86,9 @@ func (l *line) sendNext(mode Mode, leaving *member) bool {
 	if mode == Upgrade {
 		return false
 	}
-	lane := &l.lanes[mode.kind]
+	lane := l.lane(mode)
 	m := lane.keptBack.first
-	if m == nil || !lane.hasRoom(m.req.Mode) {
+	if m == nil || !lane.hasRoom() {
 		return false
 	}
 	lane.keptBack.remove(m)
@@ -95,7 +112,7 @@ func (l *line) send(m, host *member) {
 		if host = l.reader(req.Label); host == nil && len(l.groups) >= maxLabelledReaders {
 			req.Label, m.unlabelled, host = "", true, l.reader("")
 		}
-	} else if host != nil && (host.req.Mode != req.Mode || host.req.Label != req.Label) {
+	} else if host != nil && host.req.Label != req.Label {
 		host = nil
 	}
 	if host != nil {
@@ -173,9 +190,9 @@ func (l *line) count(m *member, standsIn bool) {
 		return
 	}
 	if m.counted = standsIn; standsIn {
-		l.lanes[m.req.Mode.kind].standIns++
+		l.lane(m.req.Mode).standIns++
 	} else {
-		l.lanes[m.req.Mode.kind].standIns--
+		l.lane(m.req.Mode).standIns--
 	}
 }
 
@@ -185,7 +202,7 @@ func (l *line) remove(m *member) error {
 	l.move(m, over)
 	l.count(m, false)
 	if was == keptBack {
-		l.lanes[mode.kind].keptBack.remove(m)
+		l.lane(mode).keptBack.remove(m)
 		l.advance(mode)
 		return nil
 	}
