@@ -2,11 +2,8 @@ package lockdir
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/lockdir/lockdir/store"
 )
 
 // Acquire returns a lease on key, which the caller must release. By default it is
@@ -43,21 +40,23 @@ func (l *Locker) acquire(ctx context.Context, keys []string, opts []Option) (*Le
 	}
 	for {
 		lease := r.newLease(ctx, keys)
-		err := r.fill(ctx, lease)
+		if err := r.fill(ctx, lease); err != nil {
+			return nil, alsoFailed(err, unlessLost(lease.drop()))
+		}
+		// The token is the last key's. It was drawn when all were held, and so is
+		// newer than any earlier holder's, if the others are still held now.
+		err := lease.verify(len(keys) - 1)
 		if err == nil {
 			return lease, nil
 		}
-		undo := lease.drop()
-		if !errors.Is(err, ErrLost) {
-			return nil, alsoFailed(err, undo)
+		if err = alsoFailed(unlessLost(err), unlessLost(lease.drop())); err != nil {
+			return nil, r.fail(keys[0], err)
 		}
 		// A key was broken while it waited for another. Start again.
 	}
 }
 
-// fill takes the lease's keys. Its token is the last key's: drawn when all are
-// held, so it is newer than that of every earlier holder of any of them, provided
-// that they are all still held afterwards.
+// fill takes the lease's keys.
 func (r *request) fill(ctx context.Context, lease *Lease) error {
 	for _, key := range lease.keys {
 		claim, err := r.take(ctx, key, lease, nil)
@@ -65,11 +64,6 @@ func (r *request) fill(ctx context.Context, lease *Lease) error {
 			return err
 		}
 		lease.claims, lease.token = append(lease.claims, claim), claim.Token()
-	}
-	for i, claim := range lease.claims[:len(lease.claims)-1] {
-		if err := claim.(store.Verifier).Verify(); err != nil {
-			return r.fail(lease.keys[i], err)
-		}
 	}
 	return nil
 }
@@ -88,17 +82,6 @@ func (l *Locker) Do(ctx context.Context, key string, task func(context.Context, 
 	}
 	defer func() { err = alsoFailed(err, lease.Release()) }()
 	return task(lease.derive(ctx), lease)
-}
-
-// alsoFailed joins two errors, and leaves a single one as it is.
-func alsoFailed(err, also error) error {
-	switch {
-	case also == nil:
-		return err
-	case err == nil:
-		return also
-	}
-	return errors.Join(err, also)
 }
 
 // Key is a key with default options, which those of each call override.

@@ -78,6 +78,25 @@ func failed(op, key string, err error) error {
 	return &Error{Op: op, Key: key, Err: err}
 }
 
+// alsoFailed joins two errors, and leaves a single one as it is.
+func alsoFailed(err, also error) error {
+	switch {
+	case also == nil:
+		return err
+	case err == nil:
+		return also
+	}
+	return errors.Join(err, also)
+}
+
+// unlessLost drops the loss of a grant that the caller never got.
+func unlessLost(err error) error {
+	if errors.Is(err, ErrLost) {
+		return nil
+	}
+	return err
+}
+
 // ended returns why ctx has ended, or nil.
 func ended(ctx context.Context) error {
 	err := ctx.Err()

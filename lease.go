@@ -47,9 +47,8 @@ func enclosing(ctx context.Context) *Lease {
 
 // holds reports whether l still holds the lock that locker knows as key.
 func (l *Lease) holds(locker *Locker, key string) bool {
-	sameLocks := l.locker == locker || l.locker.dir != "" && l.locker.dir == locker.dir
 	_, found := slices.BinarySearch(l.keys, key)
-	return sameLocks && found && l.ended() == nil
+	return l.locker.scope == locker.scope && found && l.ended() == nil
 }
 
 // Token returns the fencing token.
@@ -125,14 +124,19 @@ func (l *Lease) Verify() error {
 	if l.base != nil {
 		_ = l.base.Verify() // its loss ends this lease too
 	}
-	for _, claim := range l.claims {
+	return failed("verify", l.Key(), l.verify(len(l.claims)))
+}
+
+// verify looks at the first n keys.
+func (l *Lease) verify(n int) error {
+	for _, claim := range l.claims[:n] {
 		if err := claim.(store.Verifier).Verify(); errors.Is(err, ErrLost) {
 			l.lose()
 		} else if err != nil {
-			return failed("verify", l.Key(), err)
+			return err
 		}
 	}
-	return failed("verify", l.Key(), l.ended())
+	return l.ended()
 }
 
 // Release ends the lease. It returns [ErrLost] if the lease had been broken, so

@@ -16,6 +16,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -46,7 +47,7 @@ type Locker struct {
 	store  store.Store
 	queue  *store.Queue
 	config config
-	dir    string    // empty if the store has none
+	scope  any       // equal for Lockers on the same locks; the directory if there is one
 	owned  io.Closer // the store, if Open made it
 
 	observers atomic.Int64 // requests that have an OnWait running
@@ -105,8 +106,11 @@ func InMemory(opts ...LockerOption) *Locker { return New(&store.Memory{}, opts..
 // New returns a Locker on a store of your own. Closing it leaves the store open.
 func New(s store.Store, opts ...LockerOption) *Locker {
 	l := &Locker{store: s, queue: store.NewQueue(s), config: configure(opts), closed: *newEra()}
+	l.scope = l
 	if d, ok := s.(interface{ Dir() string }); ok {
-		l.dir = d.Dir()
+		l.scope = d.Dir()
+	} else if reflect.ValueOf(s).Kind() == reflect.Pointer {
+		l.scope = s
 	}
 	l.era.Store(newEra())
 	return l
@@ -114,7 +118,10 @@ func New(s store.Store, opts ...LockerOption) *Locker {
 
 // Dir returns the lock directory's absolute path without symbolic links, or ""
 // if there is none.
-func (l *Locker) Dir() string { return l.dir }
+func (l *Locker) Dir() string {
+	dir, _ := l.scope.(string)
+	return dir
+}
 
 // CancelWaiters fails the requests that wait on this Locker with cause, or with
 // [context.Canceled] if that is nil. Leases and later requests are not affected.

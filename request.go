@@ -93,9 +93,7 @@ func (r *request) ask(ctx context.Context, req *store.Request) (store.Claim, err
 		return claim, nil
 	}
 	failure := r.explain(ctx, req, err) // while it still has its place
-	if undo := claim.Release(); !errors.Is(undo, ErrLost) {
-		failure.Err = alsoFailed(failure.Err, undo)
-	}
+	failure.Err = alsoFailed(failure.Err, unlessLost(claim.Release()))
 	return nil, failure
 }
 

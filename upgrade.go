@@ -54,7 +54,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 		u.lease.claims, u.lease.token = []store.Claim{claim}, claim.Token()
 	}
 	if errors.Is(err, ErrLost) {
-		l.lose()
+		_ = l.Verify() // ends l if the loss is its own, and no mere cause of ctx
 	}
 	if cause := l.ended(); cause != nil {
 		err = alsoFailed(r.fail(l.Key(), fmt.Errorf("%w: %w", ErrUpgrade, cause)), u.lease.drop())
