@@ -1,0 +1,147 @@
+package fsx_test
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"testing/iotest"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/seam"
+)
+
+func publish(d *fsx.Dir, name, content string, prepare func(*os.File) error) error {
+	f, err := d.Publish(name, []byte(content), prepare)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func TestOfRacingPublishersOneWins(t *testing.T) {
+	d := newDir(t)
+	results := make([]error, 8)
+	var all sync.WaitGroup
+	for i := range results {
+		all.Go(func() { results[i] = publish(d, "file", strconv.Itoa(i), fsx.Lock) })
+	}
+	all.Wait()
+	winner := slices.Index(results, nil)
+	reads(t, d, "file", strconv.Itoa(winner))
+	holds(t, d, "file")
+	for i, err := range results {
+		if i != winner {
+			failsWith(t, fs.ErrExist, err)
+		}
+	}
+}
+
+func TestAFileAppearsOnlyOncePreparedEvenIfSweptMeanwhile(t *testing.T) {
+	d := newDir(t)
+	must(t, d.Create(".stray", nil))
+	rounds := 0
+	must(t, publish(d, "file", "content", func(*os.File) error {
+		names, err := d.List()
+		if slices.Contains(names, "file") {
+			t.Error("the file is there already")
+		}
+		if rounds++; rounds < 3 {
+			for _, name := range names {
+				d.RemoveTemp(name)
+			}
+		}
+		return err
+	}))
+	if rounds != 3 {
+		t.Errorf("it was prepared %d times, want 3", rounds)
+	}
+	reads(t, d, "file", "content")
+	holds(t, d, ".stray", "file")
+}
+
+func TestACreationThatFailsAtAnyStepIsWholeOrAbsent(t *testing.T) {
+	for name, create := range map[string]func(*fsx.Dir) error{
+		"Create":  func(d *fsx.Dir) error { return d.Create("new", []byte("x")) },
+		"Publish": func(d *fsx.Dir) error { return publish(d, "new", "x", fsx.Sync) },
+		"MakeSub": func(d *fsx.Dir) error {
+			sub, err := d.MakeSub("new")
+			if err != nil {
+				return err
+			}
+			return sub.Close()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for failAt, steps := 1, 1; failAt <= steps+1; failAt++ {
+				d := newDir(t)
+				steps = 0
+				restore := seam.Install(seam.Hooks{Before: func(seam.Op, string) error {
+					if steps++; steps == failAt {
+						return syscall.ENOSPC
+					}
+					return nil
+				}})
+				err := create(d)
+				restore()
+				if err != nil {
+					failsWith(t, syscall.ENOSPC, err)
+					holds(t, d)
+					continue
+				}
+				names, _ := d.List()
+				if names = slices.DeleteFunc(names, d.RemoveTemp); !slices.Equal(names, []string{"new"}) {
+					t.Errorf("after a failure at step %d it holds %q", failAt, names)
+				}
+			}
+		})
+	}
+}
+
+func TestMakeSubSurvivesRivalsWhoCreateAndRemove(t *testing.T) {
+	d := newDir(t)
+	var all sync.WaitGroup
+	for range 3 {
+		all.Go(func() {
+			for range 50 {
+				sub, err := d.MakeSub("sub")
+				if err == nil {
+					err = sub.Close()
+				}
+				if err != nil {
+					t.Error(err)
+				}
+				_ = d.RemoveDir("sub") // or a rival has
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestReplaceGivesTheOldContentOrTheNew(t *testing.T) {
+	d := newDir(t)
+	var steps []string
+	restore := seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
+		steps = append(steps, string(op)+" "+path)
+		return nil
+	}})
+	err := fsx.Replace(d.Join("file"), strings.NewReader("old"))
+	restore()
+	if err != nil || steps[len(steps)-1] != "sync "+d.Path() {
+		t.Errorf("got %v after %q; want the directory synced last", err, steps)
+	}
+	broken := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errors.New("no more")))
+	if err := fsx.Replace(d.Join("file"), broken); err == nil || !strings.Contains(err.Error(), "no more") {
+		t.Errorf("got %v", err)
+	}
+	reads(t, d, "file", "old")
+	must(t, fsx.Replace(d.Join("file"), strings.NewReader("new")))
+	reads(t, d, "file", "new")
+	holds(t, d, "file")
+}

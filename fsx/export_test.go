@@ -1,0 +1,8 @@
+package fsx
+
+// WithoutDelivery runs f while events back up.
+func WithoutDelivery(f func()) {
+	hub.mu.Lock()
+	defer hub.mu.Unlock()
+	f()
+}

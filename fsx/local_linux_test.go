@@ -1,0 +1,36 @@
+package fsx
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// A test cannot count on a file server, so the local disk plays one.
+func TestANetworkFileSystemIsRefusedByName(t *testing.T) {
+	path := t.TempDir()
+	var st unix.Statfs_t
+	d, err := OpenDir(path)
+	if err = errors.Join(err, unix.Statfs(path, &st)); err != nil {
+		t.Fatal(err)
+	}
+	networkKinds[uint32(st.Type)] = "TestFS"
+	defer delete(networkKinds, uint32(st.Type))
+	if err := errors.Join(d.CheckLocal(), d.Close()); !errors.Is(err, ErrNetwork) || !strings.Contains(err.Error(), path+" is on TestFS") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFileSystemsAreToldApartByTheirMagicNumbers(t *testing.T) {
+	const ext4, tmpfs, overlay, btrfs, xfs = 0xef53, 0x01021994, 0x794c7630, 0x9123683e, 0x58465342
+	for magic, want := range map[uint32]string{
+		0x6969: "NFS", 0xff534d42: "CIFS", 0xfe534d42: "SMB2", 0x00c36400: "Ceph", 0x01021997: "9p",
+		ext4: "", tmpfs: "", overlay: "", btrfs: "", xfs: "",
+	} {
+		if got := networkKinds[magic]; got != want {
+			t.Errorf("%#x is %q, want %q", magic, got, want)
+		}
+	}
+}
