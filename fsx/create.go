@@ -12,19 +12,21 @@ import (
 )
 
 const (
-	tempPrefix = ".lockdir-temp-"
+	// TempPrefix begins the names of the temporary entries of [Dir.Publish] and
+	// [Dir.MakeSub].
+	TempPrefix = ".lockdir-temp-"
 
 	// maxRounds bounds the retries of a creation whose work somebody removes.
 	maxRounds = 100
 )
 
-func tempName() string { return tempPrefix + strings.ToLower(rand.Text()) }
+func tempName() string { return TempPrefix + strings.ToLower(rand.Text()) }
 
 // RemoveTemp removes name if it is a temporary entry of [Dir.Publish] or
 // [Dir.MakeSub], which a crash can leave, and reports whether it did. That is
 // safe at any time: a creator who is still at work starts again.
 func (d *Dir) RemoveTemp(name string) bool {
-	return strings.HasPrefix(name, tempPrefix) && (d.Remove(name) == nil || d.RemoveDir(name) == nil)
+	return strings.HasPrefix(name, TempPrefix) && (d.Remove(name) == nil || d.RemoveDir(name) == nil)
 }
 
 // Create makes a new file in place, so a reader may see it incomplete. It fails

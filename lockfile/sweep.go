@@ -54,12 +54,8 @@ func (w *sweeper) run() {
 
 // each offers the entries of dir to sweep, which reports whether it found garbage.
 func (w *sweeper) each(dir *fsx.Dir, sweep func(name string) bool) {
-	const cheapListing = 32 << 10 // bytes of directory
-	if dir != nil && w.home != nil {
-		// A directory that is n times as large is listed one time in n.
-		if info, err := dir.Stat("."); err != nil || w.home.intN(info.Size+1) > cheapListing {
-			return
-		}
+	if w.home != nil && !dir.DueForSweep(w.home.intN) {
+		return
 	}
 	names, err := listIfThere(dir)
 	w.note(err)
