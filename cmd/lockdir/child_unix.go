@@ -31,10 +31,9 @@ type child struct {
 	pid     int
 	witness *witness
 
-	done        chan struct{} // closed when it has ended, and status or err is set
-	status      syscall.WaitStatus
-	err         error
-	interrupted bool // SIGINT came to the whole group
+	done   chan struct{} // closed when it has ended, and status or err is set
+	status syscall.WaitStatus
+	err    error
 }
 
 func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
@@ -122,7 +121,6 @@ func (c *child) signal(sig syscall.Signal) {
 func (c *child) relay(caught os.Signal) {
 	sig := caught.(syscall.Signal)
 	toGroup := c.witness.saw(sig)
-	c.interrupted = c.interrupted || toGroup && sig == syscall.SIGINT
 	if group, _ := unix.Getpgid(c.pid); !toGroup || group != processGroup() {
 		c.signal(sig)
 	}
@@ -134,8 +132,7 @@ func (c *child) outcome() error {
 	case c.err != nil:
 		return &outcome{status: exitSystem, cause: fmt.Errorf("cannot wait for the command: %w", c.err)}
 	case c.status.Signaled():
-		sig := c.status.Signal()
-		return killedBy(sig, sig == syscall.SIGINT && (c.interrupted || c.witness.saw(sig)))
+		return killedBy(c.status.Signal())
 	}
 	return &outcome{status: c.status.ExitStatus()}
 }

@@ -130,7 +130,7 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-func killedBy(sig syscall.Signal, _ bool) error { return &outcome{status: exitSignalled + int(sig)} }
+func killedBy(sig syscall.Signal) error { return &outcome{status: exitSignalled + int(sig)} }
 
 func dieOfInterrupt() {}
 

@@ -69,6 +69,8 @@ func statusOf(err error) int {
 		return exitUsage
 	case errors.Is(err, lockdir.ErrLost):
 		return exitLost
+	case errors.Is(err, errNested):
+		return exitNested
 	case errors.Is(err, fs.ErrPermission):
 		return exitPermission
 	case errors.Is(err, fsx.ErrNetwork), errors.Is(err, lockfile.ErrFormat):
@@ -89,7 +91,7 @@ func exit(cmd *cobra.Command, err error) {
 	}
 	if o.cause != nil {
 		complain(o.cause)
-		if o.status == exitUsage && !errors.Is(o.cause, lockdir.ErrBusy) {
+		if o.status == exitUsage && !errors.Is(o.cause, lockdir.ErrBusy) { // -E can be 64 too
 			fmt.Fprintf(os.Stderr, "Try '%s --help'.\n", cmd.CommandPath())
 		}
 	}

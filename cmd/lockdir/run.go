@@ -58,19 +58,13 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
 
 func (j *job) run(ctx context.Context, locks *lockdir.Locker, signals <-chan os.Signal) error {
 	outer := enclosingRuns()
-	if err := outer.refuse(ctx, locks, j.keys); errors.Is(err, errNested) && (j.nonblock || j.limit == 0) {
-		return j.busy(err)
-	} else if errors.Is(err, errNested) {
-		return &outcome{status: exitNested, cause: err}
-	} else if err != nil {
-		return err
+	if err := outer.refuse(ctx, locks, j.keys); err != nil {
+		return j.refused(err)
 	}
 	asked := time.Now()
 	lease, err := j.acquire(ctx, locks, signals)
-	if errors.Is(err, lockdir.ErrBusy) {
-		return j.busy(err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return j.refused(err)
 	}
 	env := environ("LOCKDIR_TOKEN="+lease.Token().String(), runsVariable+"="+outer.plusThis(asked))
 	ended := j.supervise(lease, env, signals)
@@ -83,7 +77,13 @@ func (j *job) run(ctx context.Context, locks *lockdir.Locker, signals <-chan os.
 	return ended
 }
 
-func (j *job) busy(err error) error {
+// refused is the result of a run that did not get its keys. A try finds an
+// enclosing run busy, like anybody else.
+func (j *job) refused(err error) error {
+	try := j.nonblock || j.limit == 0
+	if busy := errors.Is(err, lockdir.ErrBusy) || try && errors.Is(err, errNested); !busy {
+		return err
+	}
 	if j.quiet {
 		err = nil
 	}
@@ -137,7 +137,7 @@ func (j *job) acquire(ctx context.Context, locks *lockdir.Locker, signals <-chan
 	if err == nil {
 		_ = lease.Release() // nothing was done under it
 	}
-	return nil, killedBy(sig.(syscall.Signal), true)
+	return nil, killedBy(sig.(syscall.Signal))
 }
 
 // supervise runs the command to its end, and stops it if the lease is lost. The
@@ -171,8 +171,12 @@ func (j *job) cannotStart(err error) error {
 		err = errors.Unwrap(err) // each layer repeats the name
 	}
 	err = fmt.Errorf("cannot run %s: %w", brief(j.argv[0]), err)
-	if len(j.keys) > 1 {
+	switch {
+	case j.scripted || status != exitNotFound:
+	case len(j.keys) > 1:
 		err = fmt.Errorf(`%w (the %d words before "--" were taken for keys)`, err, len(j.keys))
+	case slices.Contains(j.argv, "-c"):
+		err = fmt.Errorf("%w (if that is a second key, put -c before the keys)", err)
 	}
 	return &outcome{status: status, cause: err}
 }

@@ -33,10 +33,9 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-// killedBy is the outcome of a run that sig ended. A shell may be waiting to see
-// what became of it only if it went to the whole group, or might have.
-func killedBy(sig syscall.Signal, toGroup bool) error {
-	return &outcome{status: exitSignalled + int(sig), interrupted: sig == syscall.SIGINT && toGroup && underShell()}
+// killedBy is the outcome of a run that sig ended.
+func killedBy(sig syscall.Signal) error {
+	return &outcome{status: exitSignalled + int(sig), interrupted: sig == syscall.SIGINT && underShell()}
 }
 
 // underShell reports whether Ctrl-C can have come to this process as part of a

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lockdir/lockdir"
+)
+
+func TestLongWaitIsLoggedAtEachChange(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k", lockdir.Label("nightly"))
+	first := w.run("--quiet", "k", "--", "helper", "echo")
+	w.awaitWaiters("k", 1)
+	second := w.run("free", "k", "--", "helper", "echo")
+	second.expect(fmt.Sprintf(`^lockdir: waiting \d+s for "k", place 2 in the queue: held by pid %d \(.*"nightly".*\n`, os.Getpid()))
+	must(t, holder.Release())
+	second.expect(fmt.Sprintf(`place 1 in the queue: held by pid %d \(.*"helper".*\n`, first.cmd.Process.Pid))
+	first.ready()
+	first.send("quit\n")
+	second.expect(`lockdir: got "free" and 1 more after \d+s\nready`)
+	second.wantCount("\r", 0)
+	first.wantCount("lockdir", 0)
+}
+
+func TestBackgroundGrandchildOutlivesTheRunWithoutItsKey(t *testing.T) {
+	w := newWorld(t)
+	s := w.run("k", "--", "helper", "background", "helper", "echo")
+	s.ready()
+	s.wantExit(0)
+	if st := w.status("k"); !st.Idle() {
+		t.Errorf("the key is %s", st)
+	}
+	s.alive()
+}
+
+func TestGrandchildOfAnEndedRunIsNotNested(t *testing.T) {
+	w := newWorld(t)
+	s := w.run("k", "--", "helper", "background", "helper", "until", "later", "lockdir", "run", "k", "--", "helper", "echo")
+	s.wantExit(0)
+	holder := w.hold("k")
+	must(t, os.WriteFile(filepath.Join(w.work, "later"), nil, 0o600))
+	w.awaitWaiters("k", 1)
+	must(t, holder.Release())
+	s.ready()
+}
+
+func TestNestingDoesNotSpellKeysInTheEnvironment(t *testing.T) {
+	w := newWorld(t)
+	key := strings.Repeat("long", 2000)
+	s := w.run(key, "--", "helper", "env", runsVariable)
+	s.expect(`^\S{1,60}\n`)
+	s.wantExit(0)
+	s = w.run(key, "--", "lockdir", "run", key, "--", "helper", "args")
+	s.expect(`^lockdir: nested run on .{1,300}\n`)
+	s.wantExit(exitNested)
+}
+
+func TestWatchPrintsEachChange(t *testing.T) {
+	w := newWorld(t)
+	table := w.start(w.command("lockdir", "status", "--watch"))
+	lines := w.start(w.command("lockdir", "status", "--watch", "--json", "k"))
+	const free = `\[{"key":"k","holders":\[\],"waiters":\[\]}\]\n`
+	table.expect(`^KEY .*\n`)
+	lines.expect("^" + free)
+	lease := w.hold("k")
+	table.expect(`\nKEY .*\nk +held .*\n`)
+	lines.expect(`^\[{"key":"k","holders":\[{.*\n`)
+	must(t, lease.Release())
+	table.expect(`^\nKEY .*\n$`)
+	lines.expect("^" + free)
+}
+
+func TestPruneRemovesAKilledWaiterAndKeepsTokensRising(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k")
+	waiter := w.run("k", "--", "helper", "echo")
+	w.awaitWaiters("k", 1)
+	must(t, waiter.cmd.Process.Kill())
+	waiter.await(waiter.ended, "the waiter's death")
+	prune := w.start(w.command("lockdir", "prune"))
+	prune.expect(`removed 1 dead request, 1 dead owner and`)
+	must(t, holder.Release())
+	if next := w.hold("k"); next.Token() <= holder.Token() {
+		t.Errorf("token %d follows %d", next.Token(), holder.Token())
+	}
+}

@@ -1,0 +1,209 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/testproc"
+)
+
+const (
+	ctrlC         = "\x03"
+	ctrlZ         = "\x1a"
+	ctrlBackslash = "\x1c"
+	prompt        = "PROMPT>"
+)
+
+func need(t *testing.T, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		t.Skip(err)
+	}
+}
+
+// inTerminal starts cmd as the leader of a session on a pseudo-terminal.
+func (w *world) inTerminal(cmd *exec.Cmd) *session {
+	heedSignals(w.T)
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 60})
+	must(w, err)
+	return w.attend(cmd, terminal, terminal)
+}
+
+// typeAtShell starts an interactive bash, and types a line.
+func (w *world) typeAtShell(line string) *session {
+	need(w.T, "bash")
+	cmd := w.command("bash", "--norc", "--noprofile", "--noediting", "-i")
+	cmd.Env = append(cmd.Env, "PS1="+prompt, "HISTFILE=", "PROMPT_COMMAND=", "LESS=", "LESSHISTFILE=-", "HOME="+w.work)
+	s := w.inTerminal(cmd)
+	s.enter(line)
+	return s
+}
+
+func (s *session) enter(line string) {
+	s.t.Helper()
+	s.expect(prompt)
+	s.send(line + "\n")
+}
+
+func (s *session) wantShellStatus(want string) {
+	s.t.Helper()
+	s.enter("echo status=$?.")
+	if got := s.expect(`status=(\d+)\.`); got != want {
+		s.t.Fatalf("the shell saw status %s, want %s", got, want)
+	}
+}
+
+func TestKeyboardSignalsReachTheCommandOnce(t *testing.T) {
+	w := newWorld(t)
+	s := w.typeAtShell("lockdir run k -- helper catch")
+	s.ready()
+	wrapper := w.status("k").Holders[0].PID
+	s.flush(wrapper)
+	s.send(ctrlC)
+	s.expect(got(syscall.SIGINT))
+	s.send(ctrlBackslash)
+	s.expect(got(syscall.SIGQUIT))
+	must(t, pty.Setsize(s.input, &pty.Winsize{Rows: 30, Cols: 90}))
+	s.expect(got(syscall.SIGWINCH))
+	s.flush(wrapper)
+	// From another terminal, it comes to the wrapper alone.
+	must(t, syscall.Kill(wrapper, syscall.SIGINT))
+	s.expect(got(syscall.SIGINT))
+	s.flush(wrapper)
+	s.wantCount(got(syscall.SIGINT), 2)
+	s.wantCount(got(syscall.SIGQUIT), 1)
+	s.wantCount(got(syscall.SIGWINCH), 1)
+	s.send("quit\n")
+	s.wantShellStatus("0")
+}
+
+func TestCtrlCEndsAShellLoop(t *testing.T) {
+	w := newWorld(t)
+	const loop = `bash -c 'while :; do lockdir run k -- sh -c "read line; echo got \$line; read line"; done'`
+	s := w.typeAtShell(loop)
+	s.send("going\n")
+	s.expect("got going")
+	s.send(ctrlC)
+	s.wantShellStatus("130")
+
+	w.hold("k")
+	s.enter(loop)
+	w.awaitWaiters("k", 1)
+	s.send(ctrlC)
+	s.wantShellStatus("130")
+}
+
+// stopped reports whether no thread of a process runs, as far as /proc tells.
+func stopped(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	for _, thread := range threads {
+		if stat, _ := os.ReadFile(thread); !strings.Contains(string(stat), ") T ") {
+			return false
+		}
+	}
+	return true
+}
+
+func TestCtrlZStopsTheJobAndKeepsTheKey(t *testing.T) {
+	w := newWorld(t)
+	s := w.typeAtShell("lockdir run k -- helper catch")
+	command := s.ready()
+	wrapper := w.status("k").Holders[0].PID
+	s.flush(wrapper)
+	for range 2 {
+		s.send(ctrlZ)
+		s.expect("Stopped")
+		testproc.Eventually(t, "the command stops too", func() bool { return stopped(command) })
+		s.enter("lockdir run -n k true")
+		s.wantShellStatus("75")
+		s.enter("fg")
+		s.expect("helper catch")
+		s.flush(wrapper)
+		s.alive()
+	}
+	s.send(ctrlC)
+	s.expect(got(syscall.SIGINT))
+	s.flush(wrapper)
+	s.wantCount(got(syscall.SIGINT), 1)
+	s.send("quit\n")
+	s.wantShellStatus("0")
+}
+
+func TestFullScreenProgramsWork(t *testing.T) {
+	for name, line := range map[string]string{
+		"as the command":      "lockdir run k -- less page",
+		"later in a pipeline": "lockdir run k -- sh -c 'cat page; while echo more; do :; done' | less",
+	} {
+		t.Run(name, func(t *testing.T) {
+			need(t, "less")
+			w := newWorld(t)
+			page := "top of page\n" + strings.Repeat("line\n", 30) + "second screen\n" + strings.Repeat("line\n", 60)
+			must(t, os.WriteFile(filepath.Join(w.work, "page"), []byte(page), 0o600))
+			s := w.typeAtShell(line)
+			s.expect("top of page")
+			s.send(" ") // no newline: the terminal is raw
+			s.expect("second screen")
+			if w.status("k").Idle() {
+				t.Error("the key is free")
+			}
+			s.send("q")
+			s.wantShellStatus("0")
+			w.hold("k")
+		})
+	}
+}
+
+func TestHangUpReachesTheCommandOfASessionLeader(t *testing.T) {
+	w := newWorld(t)
+	heedSignals(t)
+	cmd := w.command("lockdir", "run", "k", "--", "sh", "-c", "echo started; exec sleep 60")
+	terminal, err := pty.Start(cmd)
+	must(t, err)
+	// No session here: a read in progress would keep the terminal open.
+	_, err = terminal.Read(make([]byte, 1))
+	must(t, errors.Join(err, terminal.Close()))
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitSignalled+int(syscall.SIGHUP) {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func TestLongWaitIsOneLiveLineOnATerminal(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k", lockdir.Label(strings.Repeat("long ", 50)))
+	s := w.inTerminal(w.command("lockdir", "run", "k", "--", "helper", "echo"))
+	const line = `\rlockdir: waiting \d+s for "k", place 1 in the queue: h[^\r\n]{0,5}\.\.\.`
+	s.expect("^" + line + line)
+	must(t, holder.Release())
+	s.expect(`\r {59}\rready \d+\.\r\n`)
+	s.wantCount("\n", 1)
+}
+
+func TestBackgroundWaitDoesNotRedrawTheTerminal(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k")
+	s := w.typeAtShell("lockdir run k -- true & wait $!")
+	s.expect(`lockdir: waiting .*\)\r\n`)
+	must(t, holder.Release())
+	s.wantShellStatus("0")
+}
+
+func TestWatchRedrawsATerminal(t *testing.T) {
+	w := newWorld(t)
+	s := w.typeAtShell("lockdir status --watch k")
+	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +free`)
+	w.hold("k")
+	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +held`)
+	s.send(ctrlC)
+	s.wantShellStatus("130")
+}
