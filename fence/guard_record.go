@@ -36,8 +36,11 @@ func openOrCreate(dir *fsx.Dir, name string) (*os.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
-	if f, err = dir.Publish(name, record{}.encode(), fsx.Sync); err == nil {
-		err = f.Close()
+	// No prune comes to this directory, so creators clear up after the dead ones.
+	dir.Sweep(fsx.TempPrefix)
+	lockAndSync := func(f *os.File) error { return errors.Join(fsx.Lock(f), fsx.Sync(f)) }
+	if f, err = dir.Publish(name, record{}.encode(), lockAndSync); err == nil {
+		err = fsx.Unlock(f)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
