@@ -5,21 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	mathrand "math/rand/v2"
 	"os"
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
 )
 
-const (
-	draftPrefix = ".lockdir-once-"
-
-	// A directory that takes more bytes than this, which is some thousands of
-	// entries, is swept by only a share of its builds, so that filling a large cache
-	// takes linear time.
-	smallDir = 64 << 10
-)
+const draftPrefix = ".lockdir-once-"
 
 // draft is a file being built, in the directory where it will be published. Its
 // name is never used again, and its builder holds its kernel lock: a draft whose
@@ -34,6 +26,7 @@ type draft struct {
 }
 
 func newDraft(dir *fsx.Dir) (*draft, error) {
+	dir.Sweep(draftPrefix)
 	for {
 		d := &draft{dir: dir, name: draftPrefix + strings.ToLower(rand.Text())}
 		var err error
@@ -91,28 +84,5 @@ func (d *draft) discard() {
 	_ = d.dir.Remove(d.name) // or a sweep does
 	if d.lock != nil {
 		_ = fsx.Unlock(d.lock)
-	}
-}
-
-// sweep removes the drafts of dead builders, whichever file they were for. What it
-// cannot remove is in nobody's way.
-func sweep(dir *fsx.Dir) {
-	if info, err := dir.Stat("."); err != nil || info.Size > smallDir && mathrand.Int64N(info.Size) > smallDir {
-		return
-	}
-	names, _ := dir.List()
-	for _, name := range names {
-		if !strings.HasPrefix(name, draftPrefix) {
-			continue
-		}
-		f, err := dir.Open(name, os.O_RDONLY)
-		if err != nil {
-			continue
-		}
-		// Removed under the lock, so that a builder who is about to take it finds out.
-		if fsx.Lock(f) == nil {
-			_ = dir.Remove(name)
-		}
-		_ = fsx.Unlock(f)
 	}
 }

@@ -122,7 +122,6 @@ func produce(ctx context.Context, lease *lockdir.Lease, path string, build Build
 		return failed(err)
 	}
 	defer func() { _ = dir.Close() }() // nothing is written through it
-	sweep(dir)
 	d, err := newDraft(dir)
 	if err != nil {
 		return failed(err)
