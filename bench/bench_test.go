@@ -29,19 +29,34 @@ func briefly(t *testing.T, rows string) config {
 
 func TestEveryRowIsMeasured(t *testing.T) {
 	t.Parallel()
-	c := briefly(t, "")
-	c.chart = filepath.Join(t.TempDir(), "waits.svg")
+	names := map[string]bool{}
+	for _, e := range experiments(1) {
+		if names[e.name] {
+			t.Errorf("two experiments are named %q", e.name)
+		}
+		names[e.name] = true
+	}
+	// In two halves, to use two cores.
+	t.Run("first", func(t *testing.T) {
+		t.Parallel()
+		c := briefly(t, "^[0-9A]")
+		c.chart = filepath.Join(t.TempDir(), "waits.svg")
+		checkRows(t, c)
+		checkChart(t, c.chart)
+	})
+	t.Run("second", func(t *testing.T) {
+		t.Parallel()
+		checkRows(t, briefly(t, "^[^0-9A]"))
+	})
+}
+
+func checkRows(t *testing.T, c config) {
 	var report strings.Builder
 	all, err := run(t.Context(), c, &report, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := map[string]bool{}
-	for _, e := range experiments(c.scale) {
-		if names[e.name] {
-			t.Errorf("two experiments are named %q", e.name)
-		}
-		names[e.name] = true
+	for _, e := range pick(experiments(c.scale), c.rows) {
 		for _, r := range e.rows {
 			if !strings.Contains(report.String(), "\n| "+e.title(r)+" | ") {
 				t.Errorf("the report lacks %q", e.title(r))
@@ -57,11 +72,13 @@ func TestEveryRowIsMeasured(t *testing.T) {
 	if left := must(os.ReadDir(c.places[0].dir)); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
+}
 
+func checkChart(t *testing.T, path string) {
 	var svg struct {
 		Texts []string `xml:"text"`
 	}
-	check(xml.Unmarshal(must(os.ReadFile(c.chart)), &svg))
+	check(xml.Unmarshal(must(os.ReadFile(path)), &svg))
 	for _, want := range []string{"8 processes, 1 ms holds", "64 processes, 1 ms holds", ordered.name, polling10.name} {
 		if !slices.Contains(svg.Texts, want) {
 			t.Errorf("the chart lacks %q", want)

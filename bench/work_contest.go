@@ -13,7 +13,7 @@ import (
 // tally is what a competitor saw.
 type tally struct {
 	Grants int             // within the window
-	Waits  []time.Duration // also the one that outlasted the window
+	Waits  []time.Duration // also the one that outlasted the window; none if holds are empty
 }
 
 // compete takes the key again and again, until the window has passed since the
@@ -25,13 +25,15 @@ func (t *trial) compete(take handle, hold time.Duration) (seen tally) {
 		lease := take()
 		grantedAt := now()
 		t.board.enter(store.Exclusive)
-		t.board.startedAt.CompareAndSwap(0, int64(grantedAt))
+		first := t.board.startedAt.CompareAndSwap(0, int64(grantedAt))
 		start := time.Duration(t.board.startedAt.Load())
 		if grantedAt < start+t.window {
 			seen.Grants++
 		}
 		if hold > 0 {
-			seen.Waits = append(seen.Waits, grantedAt-max(askedAt, start))
+			if !first { // its wait was all before the start
+				seen.Waits = append(seen.Waits, grantedAt-max(askedAt, start))
+			}
 			spinUntil(grantedAt + hold)
 		}
 		t.board.leave(store.Exclusive)
@@ -63,7 +65,10 @@ func processes(hold time.Duration) func(*trial) {
 		agents := t.hire(t.N)
 		start := t.holdKey()
 		for _, a := range agents {
-			a.call(order{Verb: compete, Hold: hold})
+			a.tell(order{Verb: compete, Hold: hold})
+		}
+		for _, a := range agents {
+			a.hear()
 		}
 		start()
 		for _, a := range agents {
