@@ -1,18 +1,25 @@
 package fsx
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
+// doomedPrefix starts the name of a file that is as good as removed. Listings omit it.
+const doomedPrefix = ".lockdir-gone-"
+
+func isDoomed(name string) bool { return strings.HasPrefix(name, doomedPrefix) }
+
 // unlink frees the name in one step, as Unix does. Windows only marks a file for
 // deletion: until a handle closes, it stays in listings and its name cannot be
-// used again. So the file first gets a temporary name. It is opened to be deleted
+// used again. So the file first gets another name. It is opened to be deleted
 // on close, so that a crash does not leave that name behind.
 func (d *Dir) unlink(name string) error {
 	h, err := d.open(name, opening{access: windows.DELETE, options: windows.FILE_NON_DIRECTORY_FILE | windows.FILE_DELETE_ON_CLOSE})
@@ -20,7 +27,8 @@ func (d *Dir) unlink(name string) error {
 		return err
 	}
 	defer windows.CloseHandle(h) //nolint:errcheck // nothing was written
-	err = d.giveName(h, filepath.Join(filepath.Dir(name), tempName()), windows.FileRenameInformation)
+	doomed := doomedPrefix + rand.Text()
+	err = d.giveName(h, filepath.Join(filepath.Dir(name), doomed), windows.FileRenameInformation)
 	if errors.Is(err, fs.ErrNotExist) {
 		return err // a rival was first
 	}
@@ -30,7 +38,7 @@ func (d *Dir) unlink(name string) error {
 	if err == nil {
 		// Here the name lingers while the file is open; under Wine, while any
 		// link to it is. That would fill the directory with released locks.
-		_ = anywhere.giveName(h, filepath.Join(os.TempDir(), tempName()), windows.FileRenameInformation) // fails across volumes
+		_ = anywhere.giveName(h, filepath.Join(os.TempDir(), doomed), windows.FileRenameInformation) // fails across volumes
 	}
 	return err
 }

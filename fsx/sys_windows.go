@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -75,7 +76,7 @@ func (d *Dir) list() ([]string, error) {
 	}
 	f := os.NewFile(uintptr(h), d.path)
 	names, err := f.Readdirnames(-1)
-	return names, errors.Join(d.explain(err), f.Close())
+	return slices.DeleteFunc(names, isDoomed), errors.Join(d.explain(err), f.Close())
 }
 
 func (d *Dir) close() error { return windows.CloseHandle(d.handle) }
