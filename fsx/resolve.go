@@ -20,7 +20,7 @@ func Resolve(path string) (string, error) {
 
 func resolve(path string, links int) (string, error) {
 	const slash = string(filepath.Separator)
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := realPath(path)
 	if err == nil {
 		return absolute(resolved)
 	}
@@ -49,9 +49,6 @@ func resolve(path string, links int) (string, error) {
 func absolute(path string) (string, error) {
 	if filepath.IsAbs(path) {
 		return path, nil
-	}
-	if filepath.VolumeName(path) != "" || os.IsPathSeparator(path[0]) {
-		return filepath.Abs(path) // C:dir or \dir on Windows
 	}
 	// The working directory may be spelled with links of its own, which would
 	// give a leading ".." the wrong meaning.
