@@ -33,7 +33,8 @@ type contender struct {
 	watches        []*watch
 	listing        *listing
 	asking         []*request
-	cancel         func() // ends a request that the scheduler may cancel
+	cancel         func()  // ends a request that the scheduler may cancel
+	heldAtDraw     []*file // its lock files when it last drew a token
 	breaking       bool
 	stalledUntil   int // a step
 	frozenUntil    time.Time
@@ -54,13 +55,8 @@ func (c *contender) open() (err error) {
 	return err
 }
 
-// warm opens the contender's files before the run, so that the run's steps go to
-// claims. Having used the key in peace, it will also skip the first listing.
-func (c *contender) warm(ctx context.Context) error {
-	if err := c.open(); err != nil {
-		return err
-	}
-	return c.locks.Do(ctx, "a", func(context.Context, *lockdir.Lease) error { return nil })
+func (c *contender) use(ctx context.Context, key string) error {
+	return c.locks.Do(ctx, key, func(context.Context, *lockdir.Lease) error { return nil })
 }
 
 func (c *contender) live(ctx context.Context) {
@@ -173,6 +169,9 @@ func (c *contender) release(r *request, release func() error) {
 	c.step("releases", func() { c.w.releasing(r) })
 	err := release()
 	c.step("has released", func() { c.w.released(r, err) })
+	if r.rests && c.w.checksWakeUps() {
+		c.w.pause(&pause{by: c, what: "has rested", untilStill: true})
+	}
 }
 
 // relay plays two goroutines of one process, of which the second queues in memory.

@@ -116,6 +116,9 @@ func (w *world) delivery(c *contender) func() {
 
 // observe finds out what c's operation has changed.
 func (w *world) observe(c *contender, p *pause) {
+	if p.op == seam.Draw {
+		c.heldAtDraw = w.find("lock", func(f *file) bool { return f.by == c })
+	}
 	adds := p.op == seam.Create || p.op == seam.Link || p.op == seam.Mkdir || p.op == seam.Rename
 	if !adds && p.op != seam.Remove && p.op != seam.Rmdir || p.path == w.dir {
 		return

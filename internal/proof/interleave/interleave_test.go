@@ -21,7 +21,7 @@ var (
 	longFor  = flag.Duration("interleave.for", 0, "run random seeds for this long")
 )
 
-const quickSeeds = 60
+const quickSeeds = 120
 
 func TestMain(m *testing.M) { leak.Main(m) }
 

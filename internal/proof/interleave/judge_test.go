@@ -95,8 +95,8 @@ func (w *world) granted(r *request, token lockdir.Token) {
 	r.token, r.locks = token, map[string][]*file{}
 	for _, key := range r.keys {
 		r.locks[key] = w.find("lock", func(f *file) bool { return f.by == r.by && f.key == key && f.mode == r.mode.String() })
-		if !r.intact(key) && w.counts["break"] == 0 {
-			w.fail("exclusion: %s is granted without a lock file", r)
+		if !slices.ContainsFunc(r.by.heldAtDraw, func(f *file) bool { return f.key == key }) {
+			w.fail("tokens: %s drew its token while it had no lock file on %s", r, key)
 		}
 		w.checkExclusion(r, key)
 		w.checkToken(r, key)

@@ -19,6 +19,7 @@ type plan struct {
 	SharedDir             bool
 	Race                  bool // all try one free key at once, and do no more
 
+	Lockstep                bool    // nobody gets far ahead, so that claims collide
 	StallBefore, StallAfter seam.Op // the weak spots; the second, only during a claim
 
 	Kills, Freezes, Drops bool
@@ -48,14 +49,22 @@ func newPlan(r *rand.Rand) plan {
 		Verbs: []verb{acquire}, Modes: []store.Mode{store.Exclusive}, Keys: []string{"a"},
 	}
 	p.Unordered = pick(r, 0, 0, 0, 1, p.Contenders)
-	p.StallBefore = pick(r, "none", seam.Link, seam.Draw, seam.Remove, seam.Open, seam.Lock, seam.Create)
+	p.StallBefore = pick(r, "none", seam.Link, seam.Draw, seam.Remove, seam.Open, seam.Stat, seam.Stat, seam.Create)
 	p.StallAfter = pick(r, "none", seam.Draw, seam.Draw, seam.List, seam.Open)
+	p.Lockstep = oneIn(r, 5)
 	if p.Race = oneIn(r, 6); p.Race {
+		p.Lockstep = !oneIn(r, 4)
 		p.Unordered, p.Drops = pick(r, 0, 2, p.Contenders), oneIn(r, 2)
 		return p
 	}
 	if oneIn(r, 2) {
 		p.Kills, p.Freezes, p.Drops = oneIn(r, 2), oneIn(r, 2), oneIn(r, 2)
+	}
+	if oneIn(r, 4) {
+		// The requests whose token has to outdo more than one claim's.
+		p.Verbs = append(p.Verbs, pick(r, []verb{upgrade, upgrade}, []verb{acquireAll}, []verb{acquireAll, breakKey})...)
+		p.StallBefore, p.StallAfter = "none", pick(r, seam.Draw, seam.Draw, seam.List)
+		return p
 	}
 	for range 1 + r.IntN(3) {
 		v := pick(r, try, try, bounded, cancelled, acquireAll, upgrade, upgrade, relay, breakKey, breakKey, prune, look)
@@ -83,6 +92,7 @@ type action struct {
 	label string
 	limit time.Duration // of a bounded wait
 	hold  time.Duration
+	rests bool // after its release, until all is still: no later event can then hide a lost one
 	then  verb // how an upgrade asks
 }
 
@@ -96,7 +106,7 @@ func (p plan) script(r *rand.Rand) (script []action) {
 	for range 2 + r.IntN(3) {
 		a := action{
 			verb: pick(r, p.Verbs...), keys: []string{pick(r, p.Keys...)}, mode: pick(r, p.Modes...),
-			label: pick(r, "", "", "", "label"), limit: 1 + upTo(r, longestLimit),
+			label: pick(r, "", "", "", "label"), rests: oneIn(r, 2), limit: 1 + upTo(r, longestLimit),
 			hold: pick(r, 0, 0, 0, upTo(r, time.Millisecond)), then: pick(r, acquire, acquire, try, bounded, cancelled),
 		}
 		switch a.verb {

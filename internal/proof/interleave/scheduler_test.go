@@ -16,7 +16,6 @@ import (
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
-	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
@@ -84,12 +83,24 @@ func newWorld(t *testing.T, dir string, seed uint64) *world {
 	for i := range w.plan.Contenders {
 		c := &contender{w: w, name: string(rune('A' + i)), ordered: i >= w.plan.Unordered, script: w.plan.script(w.random)}
 		w.contenders = append(w.contenders, c)
-		if !w.plan.Cold {
-			w.must(c.warm(t.Context()))
-			w.adoptRecord(c)
-		}
+	}
+	if !w.plan.Cold {
+		w.warm()
 	}
 	return w
+}
+
+// warm opens the contenders' files before the run, so that its steps go to claims.
+func (w *world) warm() {
+	for _, c := range w.contenders {
+		w.must(c.open())
+		w.must(c.use(w.t.Context(), "warm"))
+		w.adoptRecord(c)
+	}
+	// Having used the key in peace, each will claim it before it looks.
+	for _, c := range w.contenders {
+		w.must(c.use(w.t.Context(), "a"))
+	}
 }
 
 func (w *world) must(err error) {
@@ -175,132 +186,5 @@ func (w *world) run() {
 	w.counts["step"] = w.steps
 	if !w.t.Failed() {
 		w.ended()
-	}
-}
-
-// advance makes one move.
-func (w *world) advance() {
-	w.makeTrouble()
-	var able, eager []*contender
-	for _, c := range w.contenders {
-		if w.move(c) != nil {
-			if able = append(able, c); c.stalledUntil <= w.steps {
-				eager = append(eager, c)
-			}
-		}
-	}
-	switch {
-	case len(able) == 0:
-		if !w.idle(stillAfter) {
-			w.standStill()
-		}
-		return
-	case len(eager) == 0:
-		w.last = pick(w.random, able...)
-	case !slices.Contains(eager, w.last) || oneIn(w.random, 3):
-		w.last = pick(w.random, eager...)
-	}
-	w.move(w.last)()
-}
-
-// move returns what c can do now, or nil.
-func (w *world) move(c *contender) func() {
-	p := c.paused
-	switch {
-	case c.dead || time.Now().Before(c.frozenUntil):
-		return nil
-	case c.audit != nil && (p == nil || p.op == "" && c.listing == nil):
-		// An audit may need a mutex that is held across file operations, so it
-		// runs between those, and in one piece.
-		return func() {
-			w.log(c, "audits")
-			for w.auditing = true; c.audit != nil; {
-				w.resume(c, &c.audit)
-			}
-			w.auditing = false
-		}
-	case p == nil:
-		return w.delivery(c)
-	case p.untilStill || p.ready != nil && !p.ready():
-		return nil
-	}
-	return func() {
-		w.log(c, w.describe(p))
-		w.resume(c, &c.paused)
-		w.maybeStall(c, p)
-	}
-}
-
-func (w *world) resume(c *contender, slot **pause) {
-	p := *slot
-	*slot = nil
-	if p.do != nil {
-		p.do()
-	}
-	close(p.resume)
-	w.settle()
-	w.observe(c, p)
-}
-
-// maybeStall lets the others run far ahead of c, which has just made done. That is
-// likeliest at the run's weak spot, and in the middle of a claim.
-func (w *world) maybeStall(c *contender, done *pause) {
-	odds, lengths := 40, []int{10, 60, 200}
-	switch next := c.paused; {
-	case next == nil:
-	case w.plan.StallAfter == done.op && w.claiming(c) || w.plan.StallBefore == next.op:
-		odds, lengths = 2, []int{100, 400}
-	case w.claiming(c):
-		odds = 10
-	}
-	if oneIn(w.random, odds) {
-		c.stalledUntil = w.steps + w.random.IntN(pick(w.random, lengths...))
-	}
-}
-
-func (w *world) makeTrouble() {
-	c := pick(w.random, w.contenders...)
-	switch {
-	case c.dead || c.finished:
-	case c.cancel != nil && oneIn(w.random, 12):
-		w.log(c, "is cancelled")
-		c.cancel()
-		c.cancel, w.still = nil, false
-		w.settle()
-	case w.plan.Kills && w.counts["kill"] < len(w.contenders)-1 && oneIn(w.random, 150):
-		w.log(c, "is killed")
-		w.counts["kill"]++
-		w.kill(c)
-	case w.plan.Freezes && w.counts["freeze"] < 3 && oneIn(w.random, 100):
-		w.log(c, "is frozen")
-		w.counts["freeze"]++
-		c.frozenUntil = time.Now().Add(upTo(w.random, 3*time.Second))
-	}
-}
-
-// standStill is the move when everybody sleeps or holds on. First it makes the
-// sleepers look: if that gets one a grant, it had missed a wake-up. The next time
-// it lets a holder go.
-func (w *world) standStill() {
-	if !w.checksWakeUps() {
-		return
-	}
-	var holders []*pause
-	for _, c := range w.contenders {
-		if c.paused != nil && c.paused.untilStill {
-			holders = append(holders, c.paused)
-		}
-	}
-	if w.still && len(holders) > 0 {
-		pick(w.random, holders...).untilStill, w.still = false, false
-		return
-	}
-	w.still = true
-	w.counts["stillness"]++
-	for _, c := range w.contenders {
-		if len(c.watches) > 0 {
-			w.log(c, "is woken for no reason")
-			wake.Send(c.watches[0].wake)
-		}
 	}
 }

@@ -120,8 +120,8 @@ func (l *life) cut(before string) {
 		id := fmt.Sprint(o.image)
 		// This process goes on running, as might another with its PID and start time.
 		for name, content := range o.image {
-			if real := []byte(staleness.Self().Boot); len(real) > 0 && bytes.Contains(content, real) {
-				o.image[name] = bytes.ReplaceAll(content, real, []byte("an earlier boot"))
+			if this := []byte(staleness.Self().Boot); len(this) > 0 && bytes.Contains(content, this) {
+				o.image[name] = bytes.ReplaceAll(content, this, []byte("an earlier boot"))
 			}
 		}
 		if i, known := l.seen[id]; known {

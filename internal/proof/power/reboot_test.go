@@ -17,7 +17,7 @@ var keys = []string{"held", "passed", "read"}
 // inBoot runs f with another boot ID, and with the clock at the year 2000.
 func inBoot(t *testing.T, id string, f func(*testing.T)) {
 	staleness.Self() // it keeps the first ID that it is given, which must be the true one
-	defer func(real func() string) { boot.ID = real }(boot.ID)
+	defer func(old func() string) { boot.ID = old }(boot.ID)
 	boot.ID = func() string { return id }
 	synctest.Test(t, f)
 }

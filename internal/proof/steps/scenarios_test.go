@@ -101,8 +101,8 @@ var scenarios = []scenario{
 		x.rivalReleases()
 		x.release(x.result(r))
 	}},
-	{"claim beside an upgrade", seam.Watch, func(x *trial) {
-		x.victimUses(key) // so that it will claim before it looks
+	{"claim beside an upgrade", seam.Remove, func(x *trial) {
+		x.makeVictimBold()
 		x.rivalHolds(lockdir.Upgradable())
 		x.beforeRelease = func() {
 			if up, err := x.rivalLease.Upgrade(x.Context(), lockdir.SkipIfBusy()); !errors.Is(err, lockdir.ErrBusy) {
@@ -112,8 +112,8 @@ var scenarios = []scenario{
 		}
 		x.waitBehindRival(upgradable)
 	}},
-	{"claim behind two keys", seam.Watch, func(x *trial) {
-		x.victimUses(key)
+	{"claim behind two keys", seam.Remove, func(x *trial) {
+		x.makeVictimBold()
 		last, err := x.acquire(x.rivals(), "other")
 		x.must(err)
 		both, _ := x.rivalAsks(key, "other")
@@ -167,6 +167,13 @@ var scenarios = []scenario{
 		x.arm()
 		x.result(x.ask(plain))
 	}},
+}
+
+// makeVictimBold leaves the victim to claim the key before it looks, as it does
+// while a key seems uncontended.
+func (x *trial) makeVictimBold() {
+	x.rivalUses("other") // or its first request would sweep away the victim's idle directory
+	x.victimUses(key)
 }
 
 func (x *trial) waitBehindRival(a testproc.Ask) {

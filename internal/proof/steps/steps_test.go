@@ -5,12 +5,14 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"github.com/lockdir/lockdir/internal/leak"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
 )
 
@@ -20,7 +22,7 @@ var (
 )
 
 // share is how many cases there are for each that runs by default.
-const share = 20
+const share = 60
 
 func TestMain(m *testing.M) {
 	testproc.Main()
@@ -75,8 +77,11 @@ func playAll(s *stage) (struck int64) {
 	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
 	for k := 1; k <= len(steps); k++ {
 		for _, f := range faults {
+			// The proof rests on the order of a claim's few steps, so those always run.
+			const claimSteps = 5
+			vital := steps[0].Op == seam.Link && k <= claimSteps && strings.HasPrefix(f.name, "freeze")
 			// A waiter that polls may take fewer steps this time.
-			if (*all || random.IntN(share) == 0) && s.play(f, k).struck {
+			if (*all || vital || random.IntN(share) == 0) && s.play(f, k).struck {
 				struck++
 			}
 		}

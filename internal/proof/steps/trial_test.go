@@ -255,7 +255,7 @@ func (x *trial) recover() {
 		x.kill()
 	}
 	if x.dead {
-		x.stage.victim = nil
+		x.victim = nil
 	} else {
 		// What a release could not remove, the victim tries again at its next audit.
 		testproc.Eventually(x.T, "the victim withdraws its record", func() bool { return len(x.victims("owners", "[^.]*")) == 0 })
