@@ -251,7 +251,7 @@ func (c *Claim) visitOnce(work func(*keyDir) error) error {
 	if undo := c.unlink(dir); undo != nil {
 		err = undo
 	}
-	h.drop(dir)
+	_ = dir.Close() // the name may be a newer directory's, so that stays
 	return err
 }
 

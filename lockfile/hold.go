@@ -52,7 +52,7 @@ func (c *Claim) Share(req store.Request) store.Claim {
 	}
 	next := &Claim{store: c.store, req: req, order: c.order, trace: t}
 	if _, err := next.confirm(dir); err != nil {
-		t.home.drop(dir)
+		_ = dir.Close()
 		return nil // asking afresh meets the error again, and reports it
 	}
 	t.home.giveBack(dir)

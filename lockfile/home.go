@@ -198,8 +198,7 @@ func (h *home) borrow(name string) (*keyDir, error) {
 	}
 	info, err := dir.Stat(".")
 	if err != nil {
-		h.drop(&keyDir{Dir: dir, name: name})
-		return nil, err
+		return nil, errors.Join(err, dir.Close())
 	}
 	return &keyDir{Dir: dir, name: name, id: info.ID}, nil
 }
