@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -160,14 +161,20 @@ func (c *Counter) reserve(w *words, last uint64) error {
 	if w.durable.Load() == 0 {
 		// The file may be new, any directory above it too, and their creator dead.
 		for path := c.path; path != filepath.Dir(path); path = filepath.Dir(path) {
-			// Those further up need not be readable, or able to sync.
-			if err := fsx.SyncName(path); err != nil && path == c.path {
+			if err := fsx.SyncName(path); err != nil && (path == c.path || !cannotSync(err)) {
 				return err
 			}
 		}
 	}
 	raise(&w.durable, limit)
 	return nil
+}
+
+// cannotSync is true of a directory far above ours that is unreadable, or on a
+// file system with nothing to sync.
+func cannotSync(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) ||
+		errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
 }
 
 func raise(word *atomic.Uint64, to uint64) {
