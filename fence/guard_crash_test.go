@@ -124,6 +124,7 @@ func TestWriteFileSurvivesAKillOrAFaultAtEveryStep(t *testing.T) {
 	for _, fate := range []string{"killed", "fault"} {
 		for _, old := range []string{"", "10"} {
 			t.Run(fate+" over "+strconv.Quote(old), func(t *testing.T) {
+				t.Parallel()
 				step := 1
 				for newGuarded(t).interrupt(old, step, fate == "killed") {
 					step++
