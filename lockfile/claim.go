@@ -39,6 +39,7 @@ type View struct {
 	Collided bool // it withdrew a claim, so what it saw may be withdrawn too
 	Posted   bool // its ticket is there
 
+	size     int      // how many others hold or wait
 	mine     Entry    // its own files
 	ahead    []*Entry // the holders, then the waiters ahead
 	blockers []*Entry // live ones, enough to block it
@@ -156,6 +157,7 @@ func (c *Claim) look(dir *keyDir) (View, error) {
 			return View{}, store.ErrLost
 		}
 		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, mine: mine}
+		view.size = len(l.holders) + len(l.waiters)
 		if c.order != nil {
 			if c.waiting != nil {
 				for _, e := range c.waiting.ignored {

@@ -50,7 +50,7 @@ func (c *Claim) Wait(ctx context.Context) error {
 			// slow down the winner.
 			woken, err = false, c.Pause(ctx)
 		default:
-			woken, err = c.Sleep(ctx, view, lookEvery)
+			woken, err = c.Sleep(ctx, view, time.Time{})
 		}
 		if err != nil {
 			return err
@@ -70,8 +70,9 @@ func (c *Claim) Pause(ctx context.Context) error {
 }
 
 // Sleep returns when somebody who blocked the claim in view may have left or
-// died, and then reports woken, or else after at most limit.
-func (c *Claim) Sleep(ctx context.Context, view View, limit time.Duration) (woken bool, err error) {
+// died, and then reports woken. Otherwise it returns when it is time to look
+// anyway, and at the latest at the deadline, unless that is zero.
+func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken bool, err error) {
 	t := c.trace
 	events := wake.New()
 	watches := watches{store: c.store, c: events}
@@ -92,9 +93,9 @@ func (c *Claim) Sleep(ctx context.Context, view View, limit time.Duration) (woke
 	if len(view.blockers) == 0 {
 		return true, ctx.Err()
 	}
-	limit = min(limit, lookEvery)
-	if watches.partial {
-		limit = min(limit, c.beginWait().pollInterval(view))
+	limit := c.beginWait().interval(view, watches.partial)
+	if !deadline.IsZero() {
+		limit = min(limit, time.Until(deadline))
 	}
 	return wake.Sleep(ctx, events, limit)
 }
@@ -104,18 +105,25 @@ func isGone(path string) bool {
 	return fsx.IsGone(err)
 }
 
-// pollInterval is short for the head of a queue that moves, and longer for those
-// far back or behind a long hold.
-func (w *waiting) pollInterval(view View) time.Duration {
-	const shortest, longest, perWaiter = time.Millisecond, 100 * time.Millisecond, 2 * time.Millisecond
+// interval is the time to the next look. It is short for the head of a queue that
+// has to poll and is moving. It is long far back in a long queue, where a look
+// costs much: all the waiters together then use a small part of a core.
+func (w *waiting) interval(view View, polling bool) time.Duration {
+	const (
+		shortestPoll, longestPoll = time.Millisecond, 100 * time.Millisecond
+		perPair, longest          = 100 * time.Microsecond, 10 * time.Second
+	)
 	if w.ahead != len(view.ahead) {
 		w.ahead, w.movedAt = len(view.ahead), time.Now()
 	}
-	queued := 0
-	if i := firstWaiter(view.ahead); i >= 0 {
-		queued = len(view.ahead) - i
+	interval := lookEvery
+	if polling {
+		interval = min(shortestPoll+time.Since(w.movedAt)/8, longestPoll)
 	}
-	return max(min(time.Since(w.movedAt)/8, longest), shortest+time.Duration(queued)*perWaiter)
+	if first := firstWaiter(view.ahead); first >= 0 {
+		interval = max(interval, time.Duration(len(view.ahead)-first)*time.Duration(view.size)*perPair)
+	}
+	return min(interval, longest)
 }
 
 func firstWaiter(ahead []*Entry) int {

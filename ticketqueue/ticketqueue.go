@@ -83,8 +83,9 @@ type waiter struct {
 	*lockfile.Claim
 	try bool
 
-	due      *lockfile.Entry // the waiter whose turn had come at the last look
-	dueSince time.Time
+	// The waiter whose turn had come at the last look, and when it will be passed.
+	due      *lockfile.Entry
+	deadline time.Time
 }
 
 // enter joins the queue, unless it is a try.
@@ -118,12 +119,12 @@ func (w *waiter) Wait(ctx context.Context) error {
 		case !view.Posted:
 			err = w.Post()
 		case woken:
-			woken, err = w.Sleep(ctx, view, patience)
+			woken, err = w.Sleep(ctx, view, time.Time{})
 		default:
 			// Nothing has happened for a while. Is somebody holding things up?
-			var left time.Duration
-			if left, err = w.passStalled(view); err == nil && left > 0 {
-				woken, err = w.Sleep(ctx, view, left)
+			var passed bool
+			if passed, err = w.passStalled(view); err == nil && !passed {
+				woken, err = w.Sleep(ctx, view, w.deadline)
 			}
 		}
 		if err != nil {
@@ -141,8 +142,7 @@ func (w *waiter) settle(ctx context.Context, view lockfile.View) error {
 		return w.Busy(view)
 	}
 	if !view.Collided {
-		left, err := w.passStalled(view)
-		if err != nil || left <= 0 {
+		if passed, err := w.passStalled(view); err != nil || passed {
 			return err
 		}
 		if w.due == nil {
@@ -153,21 +153,20 @@ func (w *waiter) settle(ctx context.Context, view lockfile.View) error {
 }
 
 // passStalled passes the first waiter if its turn has come and it has not moved.
-// It returns how long that waiter has left, which is zero if it was passed.
-func (w *waiter) passStalled(view lockfile.View) (left time.Duration, err error) {
+func (w *waiter) passStalled(view lockfile.View) (passed bool, err error) {
 	first, changed, err := w.Due(view)
 	if first == nil || err != nil {
-		w.due = nil
-		return patience, err
+		w.due, w.deadline = nil, time.Time{}
+		return false, err
 	}
 	if w.due == nil || !w.due.Same(first) {
-		w.due, w.dueSince = first, time.Now()
+		// The turn came with a change to the directory, or before it. Its time
+		// spares a newcomer the wait.
+		w.due, w.deadline = first, time.Now().Add(patience-min(max(time.Since(changed), 0), patience))
 	}
-	// The turn came with a change to the directory, so its time spares a
-	// newcomer the wait. Our own watch covers a directory that keeps changing.
-	if left = patience - max(time.Since(w.dueSince), time.Since(changed)); left > 0 {
-		return left, nil
+	if time.Now().Before(w.deadline) {
+		return false, nil
 	}
 	w.due = nil
-	return 0, w.Pass(first)
+	return true, w.Pass(first)
 }
