@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -14,8 +13,6 @@ import (
 
 // doomedPrefix starts the name of a file that is as good as removed. Listings omit it.
 const doomedPrefix = ".lockdir-gone-"
-
-func isDoomed(name string) bool { return strings.HasPrefix(name, doomedPrefix) }
 
 // unlink frees the name in one step, as Unix does. Windows only marks a file for
 // deletion: until a handle closes, it stays in listings and its name cannot be

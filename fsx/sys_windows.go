@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 	"unsafe"
 
@@ -66,17 +65,6 @@ func (d *Dir) openFile(name string, flag int) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(h), d.Join(name)), nil
-}
-
-// list opens the directory afresh, since Wine answers a rewound handle from a cache.
-func (d *Dir) list() ([]string, error) {
-	h, err := d.open(".", opening{access: windows.FILE_LIST_DIRECTORY, options: windows.FILE_DIRECTORY_FILE})
-	if err != nil {
-		return nil, err
-	}
-	f := os.NewFile(uintptr(h), d.path)
-	names, err := f.Readdirnames(-1)
-	return slices.DeleteFunc(names, isDoomed), errors.Join(d.explain(err), f.Close())
 }
 
 func (d *Dir) close() error { return windows.CloseHandle(d.handle) }
