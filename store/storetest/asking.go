@@ -142,10 +142,3 @@ var askingScenarios = []scenario{
 		s.admits(exclusive)
 	}},
 }
-
-// lost releases r, which must report that it was broken.
-func (s *scene) lost(r *request) {
-	s.Helper()
-	r.released = true
-	s.is(r.handle.Release(), lockdir.ErrLost)
-}

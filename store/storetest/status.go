@@ -3,7 +3,6 @@ package storetest
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/testproc"
@@ -37,14 +36,8 @@ func (s *scene) isHeld() bool {
 
 var statusScenarios = []scenario{
 	{"Status names the holders in order of arrival", 0, func(s *scene) {
-		before := time.Now()
 		first, second := s.holds(upgradable), s.holds(shared)
-		holders := s.status().Holders
-		s.lists("holders", holders, first, second)
-		// Allow for a coarse clock, and for a store that rounds.
-		if since := holders[0].Since; since.Before(before.Add(-time.Second)) || time.Until(since) > time.Second {
-			s.Fatalf("a request made at %s is listed as made at %s", before, since)
-		}
+		s.lists("holders", s.status().Holders, first, second)
 		s.release(first)
 		s.lists("holders", s.status().Holders, second)
 	}},

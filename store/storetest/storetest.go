@@ -90,7 +90,7 @@ type scenario struct {
 }
 
 func (c Config) run(t *testing.T, r reach) {
-	all := slices.Concat(modeScenarios(), upgradeScenarios, askingScenarios, callerScenarios, statusScenarios, raceScenarios)
+	all := slices.Concat(modeScenarios(), upgradeScenarios, askingScenarios, callerScenarios, statusScenarios, raceScenarios, contractScenarios)
 	for _, ranked := range []bool{false, true} {
 		if ranked && c.Unordered {
 			break
@@ -109,6 +109,7 @@ func (c Config) run(t *testing.T, r reach) {
 type stage struct {
 	running *running
 	offers  need
+	store   store.Store     // behind local
 	local   *lockdir.Locker // for what needs the caller's own context or closure
 	parties []*testproc.Proc
 	child   testproc.Config
@@ -130,6 +131,7 @@ func (c Config) newStage(t *testing.T, r reach, ranked bool) *stage {
 		return lockdir.New(s, st.child.Options()...)
 	}
 	st.local = open()
+	st.store = s
 	switch r {
 	case oneLocker:
 		st.parties = append(st.parties, testproc.Local(st.running, st.local))

@@ -18,6 +18,10 @@ var upgradeScenarios = []scenario{
 		upgrade := s.waits(upgradeOf(base))
 		s.release(reader, upgrade)
 		s.release(upgrade)
+		s.holds(upgradeOf(base))
+	}},
+	{"a try to upgrade goes before every waiter", order, func(s *scene) {
+		base, _, _ := s.holds(upgradable), s.waits(exclusive), s.waits(shared)
 		s.admits(upgradeOf(base))
 	}},
 	{"a cancelled upgrade keeps the lease and lets readers in", 0, func(s *scene) {
