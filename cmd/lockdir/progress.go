@@ -21,6 +21,9 @@ type progress struct {
 	keys  []string
 	began time.Time
 
+	seen     *standing // nil if this process was in no queue
+	nextLook time.Time
+
 	logged *standing // what the last plain line said
 	drawn  int       // columns of the live line
 }
@@ -33,20 +36,27 @@ type standing struct {
 }
 
 // look finds this process in the queue of one of its keys.
-func (p *progress) look(ctx context.Context) (now standing, found bool) {
+func (p *progress) look(ctx context.Context) *standing {
 	for _, key := range p.keys {
 		st, _ := p.locks.Status(ctx, key) // if it matters, the wait itself fails
 		ahead := slices.IndexFunc(st.Waiters, func(w lockdir.Party) bool { return w.PID == os.Getpid() && !w.Foreign })
 		if ahead >= 0 {
-			return standing{key, ahead + 1, st.Holders}, true
+			// Each of n waiters reads n records. In a long queue, all of them
+			// together should still take a small part of a core.
+			n := time.Duration(len(st.Waiters) + len(st.Holders))
+			p.nextLook = time.Now().Add(min(n*n*200*time.Microsecond, time.Minute))
+			return &standing{key, ahead + 1, st.Holders}
 		}
 	}
-	return now, false
+	return nil
 }
 
 func (p *progress) update(ctx context.Context) {
-	now, found := p.look(ctx)
-	if !found {
+	if time.Now().After(p.nextLook) {
+		p.seen = p.look(ctx)
+	}
+	now := p.seen
+	if now == nil {
 		return
 	}
 	line := fmt.Sprintf("%swaiting %s for %s, place %d in the queue", prefix, age(p.began), brief(now.key), now.place)
@@ -62,7 +72,7 @@ func (p *progress) update(ctx context.Context) {
 	p.drawn = 0 // sent to the background: the shell has written over it
 	if was := p.logged; was == nil || was.key != now.key || was.place != now.place || !slices.Equal(was.holders, now.holders) {
 		fmt.Fprintln(os.Stderr, line)
-		p.logged = &now
+		p.logged = now
 	}
 }
 
