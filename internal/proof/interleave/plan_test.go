@@ -115,7 +115,7 @@ func (p plan) script(r *rand.Rand) (script []action) {
 		case upgrade:
 			a.mode = store.Upgradable
 		case relay:
-			a.mode = store.Exclusive
+			a.mode, a.rests = store.Exclusive, false // its second request would stand still
 		}
 		if !p.calm() && oneIn(r, 12) {
 			a.hold = upTo(r, 2*time.Second) // long enough for audits and periodic looks
