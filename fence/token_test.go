@@ -14,7 +14,7 @@ import (
 )
 
 func TestParseTokenTakesWholeNumbersUpToTheLimit(t *testing.T) {
-	for text, want := range map[string]fence.Token{"0": 0, "42": 42, "010": 10, " 7\r\n": 7, "9007199254740991": fence.MaxToken} {
+	for text, want := range map[string]fence.Token{"0": 0, "42": 42, "010": 10, "7\r\n": 7, "\t8": 8, "9007199254740991": fence.MaxToken} {
 		if got, err := fence.ParseToken(text); got != want || err != nil {
 			t.Errorf("%q gives %d, %v; want %d", text, got, err, want)
 		}

@@ -58,23 +58,6 @@ func TestAFileIDFollowsTheFileAndNotTheName(t *testing.T) {
 	}
 }
 
-func TestARemovedDirectoryTakesNoEntries(t *testing.T) {
-	d := newDir(t)
-	sub := keeper(t)(d.MakeSub("sub"))
-	must(t, sub.Create("file", nil))
-	if d.RemoveDir("sub") == nil {
-		t.Fatal("a directory in use was removed")
-	}
-	must(t, sub.Remove("file"))
-	must(t, d.RemoveDir("sub"))
-
-	must(t, d.Create("source", nil))
-	failsWith(t, fs.ErrNotExist, sub.Create("file", nil))
-	failsWith(t, fs.ErrNotExist, sub.Link("link", d, "source"))
-	_, err := sub.MakeSub("below")
-	failsWith(t, fs.ErrNotExist, err)
-}
-
 func TestAListingHasEveryEntryThatStays(t *testing.T) {
 	d := newDir(t)
 	var stay []string

@@ -129,3 +129,20 @@ func TestResolveMeansWhatTheSystemWould(t *testing.T) {
 		t.Errorf("a loop is %s", got)
 	}
 }
+
+func TestARemovedDirectoryTakesNoEntries(t *testing.T) {
+	d := newDir(t)
+	sub := keeper(t)(d.MakeSub("sub"))
+	must(t, sub.Create("file", nil))
+	if d.RemoveDir("sub") == nil {
+		t.Fatal("a directory in use was removed")
+	}
+	must(t, sub.Remove("file"))
+	must(t, d.RemoveDir("sub"))
+
+	must(t, d.Create("source", nil))
+	failsWith(t, fs.ErrNotExist, sub.Create("file", nil))
+	failsWith(t, fs.ErrNotExist, sub.Link("link", d, "source"))
+	_, err := sub.MakeSub("below")
+	failsWith(t, fs.ErrNotExist, err)
+}

@@ -1,6 +1,7 @@
 package locktest_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -156,22 +158,44 @@ func TestBadInputIsNamed(t *testing.T) {
 	contains(t, runSpy("TestBad", func(t testing.TB) { locktest.Lock(t, "db") }).errors, "must be absolute")
 }
 
-func deadlineRole(t *testing.T) {
-	for i := range 4 {
-		t.Run(fmt.Sprint("blocked", i), func(t *testing.T) { locktest.Lock(t, "db") })
-	}
-	t.Run("free", func(t *testing.T) { locktest.Lock(t, "free") })
+// hurried is a test with a deadline that nothing enforces, so that a slow machine
+// cannot miss it.
+type hurried struct {
+	testing.TB
+	deadline time.Time
 }
 
-func TestWaitersFailBeforeTheDeadlineWithTheHoldersName(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	testproc.Local(t, open(t, dir)).Hold(testproc.Ask{Key: "db", Label: "the hog"})
-	output := start(t, "Deadline", dir, "-test.timeout=7s").finish(1)
-	if n := strings.Count(output, `gave up on "db", as the test's deadline (-timeout) is near: held by pid `+strconv.Itoa(os.Getpid())); n != 4 {
-		t.Errorf("%d of 4 tests gave up:\n%s", n, output)
+func (h hurried) Deadline() (time.Time, bool) { return h.deadline, true }
+
+func TestWaitersGiveUpAtTheDeadlineWithTheHoldersName(t *testing.T) {
+	locks := freshDir(t)
+	holder := testproc.Start(t, testproc.Config{Dir: locks.Dir()})
+	holder.Hold(testproc.Ask{Key: "db", Label: "the hog"})
+	deadline := time.Now().Add(200 * time.Millisecond)
+	lock := func(key string) *spy {
+		return runSpy("TestLate", func(t testing.TB) { locktest.Lock(hurried{t, deadline}, key) })
 	}
-	contains(t, output, "the hog", "--- PASS: Deadline/free")
+	for range 3 {
+		contains(t, lock("db").errors, `gave up on "db"`, "-timeout", "pid "+strconv.Itoa(holder.PID), "the hog")
+	}
+	lock("free").passed(t)
+	locktest.Lock(t, "mine")
+	contains(t, lock("mine").errors, t.Name(), "paused in t.Parallel")
+}
+
+// A set-up's context shows when waiting ends.
+func deadlineRole(t *testing.T) {
+	locktest.Fixture[int]{Name: "clock", SetUp: func(ctx context.Context) (int, error) {
+		cutoff, _ := ctx.Deadline()
+		deadline, _ := t.Deadline()
+		fmt.Println("time to spare:", deadline.Sub(cutoff))
+		return 0, nil
+	}}.Use(t)
+}
+
+func TestWaitingEndsBeforeTheRealDeadline(t *testing.T) {
+	t.Parallel()
+	contains(t, start(t, "Deadline", t.TempDir()).finish(0), "time to spare: 5s")
 }
 
 func BenchmarkLock(b *testing.B) {
