@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -41,6 +43,11 @@ func Inside(t *testing.T, flags ...string) bool {
 	cmd := exec.Command("unshare", args...)
 	// The temporary directory is ours to remove, once the mounts in it have gone.
 	cmd.Env = append(os.Environ(), outsideVariable+"="+here, "TMPDIR="+PublicDir(t), "GORACE=atexit_sleep_ms=0")
+	// If this process dies, as at a timeout, all that is inside must end with it.
+	// The signal is tied to the thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	out, err := cmd.CombinedOutput()
 	if err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name()+" ")) {
 		t.Fatalf("in its own namespaces: %v\n%s", err, out)

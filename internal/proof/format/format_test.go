@@ -112,7 +112,7 @@ func snapshot(t *testing.T, dir string) map[string]string {
 		info, err := os.Stat(filepath.Join(dir, name))
 		must(t, err)
 		data, _ := os.ReadFile(filepath.Join(dir, name)) // a directory has none
-		all[name] = fmt.Sprint(info.ModTime(), data)
+		all[name] = fmt.Sprint(info.ModTime(), string(data))
 	}
 	return all
 }

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,11 +14,13 @@ import (
 	"github.com/lockdir/lockdir/internal/testproc"
 )
 
+var waiters = flag.Int("waiters", 0, "how many processes wait; 0 for the number that -full chooses")
+
 func TestMoreWaitersThanInotifyInstancesAreServedInOrder(t *testing.T) {
-	if !testproc.Inside(t, "--user", "--map-root-user") {
+	if !testproc.Inside(t, "--user", "--map-root-user", "--pid", "--mount-proc") {
 		return
 	}
-	n, instances := size(15, 500), size(4, 128)
+	n, instances := cmp.Or(*waiters, size(15, 500)), size(4, 128)
 	// In a user namespace, this limit is that namespace's own.
 	must(t, os.WriteFile("/proc/sys/user/max_inotify_instances", []byte(strconv.Itoa(instances)), 0))
 	config, ask := testproc.Config{Dir: t.TempDir()}, testproc.Ask{Key: "job"}
