@@ -97,6 +97,17 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken
 	if !deadline.IsZero() {
 		limit = min(limit, time.Until(deadline))
 	}
+	// Even without an event, a waiter must notice its turn before it is passed as
+	// frozen. So a long sleep ends when the queue ahead has halved.
+	for ; limit > lookEvery; limit -= lookEvery / 2 {
+		if woken, err := wake.Sleep(ctx, events, lookEvery/2); woken || err != nil {
+			return woken, err
+		}
+		waiters := view.ahead[max(firstWaiter(view.ahead), 0):]
+		if isGone(t.path(waiters[len(waiters)/2].ticket)) {
+			return true, nil
+		}
+	}
 	return wake.Sleep(ctx, events, limit)
 }
 
@@ -111,7 +122,7 @@ func isGone(path string) bool {
 func (w *waiting) interval(view View, polling bool) time.Duration {
 	const (
 		shortestPoll, longestPoll = time.Millisecond, 100 * time.Millisecond
-		perPair, longest          = 100 * time.Microsecond, 10 * time.Second
+		perPair, longest          = 100 * time.Microsecond, 5 * time.Second
 	)
 	if w.ahead != len(view.ahead) {
 		w.ahead, w.movedAt = len(view.ahead), time.Now()
