@@ -62,7 +62,7 @@ func TestAFileThatIsOpenOrLinkedWakesItsSleeperWhenRemoved(t *testing.T) {
 	for _, name := range []string{"open", "linked"} {
 		c, _ := watch(t, w, d.Join(name))
 		must(t, d.Remove(name))
-		woken(t, c)
+		testproc.Woken(t, c)
 	}
 }
 
@@ -73,10 +73,10 @@ func TestADirectoryReplacedWhileOpenWakesTheOldSleeperAndServesTheNew(t *testing
 	must(t, d.RemoveDir("sub")) // no event while it is open
 	sub := keeper(t)(d.MakeSub("sub"))
 	c, _ := watch(t, w, sub.Path())
-	woken(t, old)
+	testproc.Woken(t, old)
 	stopOld()
 	must(t, sub.Create("file", nil))
-	woken(t, c)
+	testproc.Woken(t, c)
 }
 
 // This is the sequence that makes fsnotify panic, if it is passed on as it comes.
@@ -90,14 +90,14 @@ func TestAWatchedPathMayComeToNameAnotherWatchedFile(t *testing.T) {
 	must(t, os.Rename(a.Path(), d.Join("aside"))) // a renamed ancestor gives no event
 	must(t, os.Rename(b.Path(), a.Path()))
 	_, stopNew := watch(t, w, a.Join("file"))
-	woken(t, old)
+	testproc.Woken(t, old)
 	stopOld()
 	stopNew()
 	stopB()
 
 	c, _ := watch(t, w, a.Join("file"))
 	must(t, fsx.Remove(a.Join("file")))
-	woken(t, c)
+	testproc.Woken(t, c)
 }
 
 func TestAnOverflowWakesTheSleeperWhoseEventWasLost(t *testing.T) {
@@ -119,7 +119,7 @@ func TestAnOverflowWakesTheSleeperWhoseEventWasLost(t *testing.T) {
 		}
 		must(t, quiet.Remove("file"))
 	})
-	woken(t, c)
+	testproc.Woken(t, c)
 }
 
 func TestARefusedWatcherIsAnErrorAndIsAskedForAgain(t *testing.T) {
@@ -138,5 +138,5 @@ func TestARefusedWatcherIsAnErrorAndIsAskedForAgain(t *testing.T) {
 		return err == nil
 	})
 	must(t, d.Create("file", nil))
-	woken(t, c)
+	testproc.Woken(t, c)
 }

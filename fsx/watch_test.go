@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/testproc"
@@ -30,22 +29,13 @@ func watch(t *testing.T, w *fsx.Watcher, path string) (c chan struct{}, stop fun
 	return c, stop
 }
 
-func woken(t *testing.T, c <-chan struct{}) {
-	t.Helper()
-	select {
-	case <-c:
-	case <-time.After(testproc.Patience):
-		t.Fatal("the sleeper was not woken")
-	}
-}
-
 func TestADirectorysSleeperWakesForEachChange(t *testing.T) {
 	d := newDir(t)
 	c, _ := watch(t, newWatcher(t), d.Path()+string(filepath.Separator))
 	must(t, d.Create("file", nil))
-	woken(t, c)
+	testproc.Woken(t, c)
 	must(t, d.Remove("file"))
-	woken(t, c)
+	testproc.Woken(t, c)
 }
 
 func TestAMissingFileCannotBeWatched(t *testing.T) {
@@ -62,7 +52,7 @@ func TestASleeperWhoLeavesTakesOnlyItsOwnWatch(t *testing.T) {
 	must(t, leaver.Close())
 	must(t, leaver.Close())
 	must(t, d.Remove("file"))
-	if woken(t, stays); len(left) > 0 {
+	if testproc.Woken(t, stays); len(left) > 0 {
 		t.Error("the one who left was woken")
 	}
 }
@@ -74,7 +64,7 @@ func TestAWatcherWorksAgainAfterClose(t *testing.T) {
 	c, _ := watch(t, w, d.Path())
 	stopOld()
 	must(t, d.Create("file", nil))
-	woken(t, c)
+	testproc.Woken(t, c)
 }
 
 // A file system soon gives the new file the old one's number.
@@ -84,7 +74,7 @@ func TestANameThatComesBackIsWatchedAfresh(t *testing.T) {
 		must(t, d.Create("file", nil))
 		c, _ := watch(t, w, d.Join("file"))
 		must(t, d.Remove("file"))
-		woken(t, c)
+		testproc.Woken(t, c)
 	}
 }
 

@@ -4,7 +4,6 @@ package staleness_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/internal/wake"
@@ -53,15 +52,6 @@ func watch(t *testing.T, exits *staleness.Exits, p staleness.Process) (c chan st
 	return c, stop
 }
 
-func woken(t *testing.T, c <-chan struct{}) {
-	t.Helper()
-	select {
-	case <-c:
-	case <-time.After(testproc.Patience):
-		t.Fatal("the sleeper was not woken")
-	}
-}
-
 func TestAnExitWakesItsSleepersAndNoOthers(t *testing.T) {
 	victim, bystander := startOwner(t, testproc.Config{}), startOwner(t, testproc.Config{})
 	var exits staleness.Exits
@@ -75,8 +65,8 @@ func TestAnExitWakesItsSleepersAndNoOthers(t *testing.T) {
 		t.Error("woken while it runs")
 	}
 	victim.KillUnreaped()
-	woken(t, first)
-	woken(t, second)
+	testproc.Woken(t, first)
+	testproc.Woken(t, second)
 	stopFirst()
 	stopSecond()
 	if len(left)+len(other) > 0 {
@@ -93,9 +83,9 @@ func TestCloseWakesSleepersAndAllowsANewStart(t *testing.T) {
 	defer exits.Close()
 	c, stop := watch(t, &exits, o.process)
 	exits.Close()
-	woken(t, c)
+	testproc.Woken(t, c)
 	c, _ = watch(t, &exits, o.process)
 	stop()
 	o.Kill()
-	woken(t, c)
+	testproc.Woken(t, c)
 }
