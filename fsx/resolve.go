@@ -25,7 +25,7 @@ func resolve(path string, links int) (string, error) {
 		return absolute(resolved)
 	}
 	// Split, unlike Dir, leaves "link/.." for the system to read.
-	dir, name := filepath.Split(strings.TrimRight(path, "/"+slash))
+	dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), slash))
 	if !errors.Is(err, fs.ErrNotExist) || name == "" || path == "." {
 		return "", err
 	}
