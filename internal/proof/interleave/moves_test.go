@@ -81,6 +81,11 @@ func (w *world) maybeStall(c *contender, done *pause) {
 	case w.plan.Lockstep:
 		return
 	case next == nil:
+	case w.plan.Laggard:
+		if c == w.contenders[0] && w.plan.StallAfter == done.op && w.claiming(c) {
+			c.stalledUntil = w.steps + 400
+		}
+		return
 	case w.plan.StallAfter == done.op && w.claiming(c) || w.plan.StallBefore == next.op:
 		odds, lengths = 2, []int{100, 400}
 	case w.claiming(c):

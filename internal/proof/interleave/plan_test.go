@@ -20,6 +20,7 @@ type plan struct {
 	Race                  bool // all try one free key at once, and do no more
 
 	Lockstep                bool    // nobody gets far ahead, so that claims collide
+	Laggard                 bool    // the first always stalls at a weak spot, and the others never
 	StallBefore, StallAfter seam.Op // the weak spots; the second, only during a claim
 
 	Kills, Freezes, Drops bool
@@ -64,6 +65,7 @@ func newPlan(r *rand.Rand) plan {
 		// The requests whose token has to outdo more than one claim's.
 		p.Verbs = append(p.Verbs, pick(r, []verb{upgrade, upgrade}, []verb{acquireAll}, []verb{acquireAll, breakKey})...)
 		p.StallBefore, p.StallAfter = "none", pick(r, seam.Draw, seam.Draw, seam.List)
+		p.Contenders, p.Lockstep, p.Laggard = 3, false, !oneIn(r, 4)
 		return p
 	}
 	for range 1 + r.IntN(3) {

@@ -82,6 +82,9 @@ func newWorld(t *testing.T, dir string, seed uint64) *world {
 	}
 	for i := range w.plan.Contenders {
 		c := &contender{w: w, name: string(rune('A' + i)), ordered: i >= w.plan.Unordered, script: w.plan.script(w.random)}
+		if !w.plan.Lockstep {
+			c.stalledUntil = w.random.IntN(40) // so that the first claims meet at every stage
+		}
 		w.contenders = append(w.contenders, c)
 	}
 	if !w.plan.Cold {
