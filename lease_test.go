@@ -3,12 +3,12 @@ package lockdir_test
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/store"
@@ -110,7 +110,7 @@ func TestALeaseIsLostWithItsLockFile(t *testing.T) {
 			lease, err := locks.AcquireAll(t.Context(), []string{"b", "a", "c"})
 			must(t, err)
 			next := queue(t, locks, "b")
-			must(t, os.Remove(only(t, dir, "keys/b/*.lock")))
+			must(t, fsx.Remove(only(t, dir, "keys/b/*.lock"))) // under Wine, os.Remove leaves an open file in place
 			notice(t, lease)
 			wantError(t, lease.Release(), lockdir.ErrLost)
 			wantError(t, lease.Release(), lockdir.ErrLost)

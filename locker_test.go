@@ -64,7 +64,9 @@ func TestTheDefaultDirectoryIgnoresOtherVariables(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, second.Close()) }()
 	wantBusy(t, second, key)
-	wantEntries(t, elsewhere)
+	if first.Dir() != second.Dir() {
+		t.Errorf("the directory has moved from %s to %s", first.Dir(), second.Dir())
+	}
 }
 
 func TestACallOverridesTheDefaultsOfAKey(t *testing.T) {

@@ -30,6 +30,7 @@ func TestLockersAgreeWithTheModel(t *testing.T) {
 				continue // the memory store is always fair
 			}
 			t.Run(reach+"/"+order, func(t *testing.T) {
+				t.Parallel()
 				dir := t.TempDir()
 				var lockers []*lockdir.Locker
 				for range n {
