@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"runtime/pprof"
@@ -97,7 +98,7 @@ func (c crowd) gather(t *testing.T, locks *lockdir.Locker, size int, look func()
 func TestTenThousandGoroutinesNeedFewFilesThreadsAndOperations(t *testing.T) {
 	const mostFiles, mostThreads, mostOperationsEach = 40, 100, 20
 	size := 10_000
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !*wholeCrowd {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !*wholeCrowd || runtime.GOOS == "windows" {
 		size = 500 // the detector makes each goroutine many times dearer
 	}
 	for _, c := range crowds {

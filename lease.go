@@ -3,7 +3,6 @@ package lockdir
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"sync"
 
@@ -172,31 +171,4 @@ func (l *Lease) drop() (err error) {
 		}
 	}
 	return err
-}
-
-// Inheritable returns descriptors for [os/exec.Cmd.ExtraFiles]. If this process is
-// killed, the lease lasts until every process that has them open has ended. A
-// release still ends it at once. The caller closes them after starting the child.
-//
-// They keep alive all of this Locker's leases, so use a Locker of its own for a
-// lease that is handed on. On Windows, and without a lock directory, the error is
-// [errors.ErrUnsupported].
-func (l *Lease) Inheritable() ([]*os.File, error) {
-	var files []*os.File
-	for _, claim := range l.claims {
-		f, err := claim.(store.Inheriter).Inheritable()
-		if err != nil {
-			for _, f := range files {
-				err = alsoFailed(err, f.Close())
-			}
-			return nil, failed("inherit", l.Key(), err)
-		}
-		// Keys share their owner record, but for the rare change to a new one.
-		if len(files) > 0 && files[len(files)-1].Name() == f.Name() {
-			_ = f.Close()
-		} else {
-			files = append(files, f)
-		}
-	}
-	return files, nil
 }

@@ -20,7 +20,7 @@ func (d *Dir) readAccess() error {
 	if err := unix.Fstat(d.handle, &st); err != nil {
 		return err
 	}
-	a := access{mode: uint32(st.Mode) & 0o3777, uid: -1, gid: -1} //nolint:unconvert // uint16 on some systems
+	a := access{mode: uint32(st.Mode) & 0o3777, uid: -1, gid: -1} //nolint:unconvert,nolintlint // uint16 on some systems
 	me := os.Geteuid()
 	// Root gives its files away, or one sudo would lock the directory's owner out.
 	if me == 0 && st.Uid != 0 {

@@ -116,6 +116,9 @@ func (h *home) verify(path string) error {
 // record, so it keeps alive every request that shares the record.
 func (c *Claim) Inheritable() (*os.File, error) { return c.trace.home.owner.Inheritable() }
 
+// HandTo implements [store.Inheriter], for every request that shares the record.
+func (c *Claim) HandTo(pid int) error { return c.trace.home.owner.HandTo(pid) }
+
 // arm schedules an audit. It needs s.mu.
 func (s *Store) arm() {
 	switch {

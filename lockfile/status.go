@@ -79,7 +79,11 @@ func (t *tree) describe(dir *fsx.Dir, entries []*Entry) store.Status {
 			waiters = append(waiters, p)
 			continue
 		}
-		p.Orphaned = !e.process.IsSelf() && e.process.Find() == staleness.Ended
+		if p.Orphaned = !e.process.IsSelf() && e.process.Find() == staleness.Ended; p.Orphaned {
+			if _, dead, _ := staleness.Examine(dir, e.lock); dead || isGone(dir.Join(e.lock)) {
+				continue // it has just died or left
+			}
+		}
 		holders = append(holders, p)
 	}
 	return store.NewStatus(holders, waiters)

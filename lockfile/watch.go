@@ -27,9 +27,14 @@ func (w *watches) file(path string) bool {
 
 // exit watches the process of an entry that was found alive.
 func (w *watches) exit(e *Entry) {
-	if !e.process.IsSelf() {
-		w.add(w.store.exits.Watch(*e.process, w.c))
+	if e.process.IsSelf() {
+		return
 	}
+	stop, ok := w.store.exits.Watch(*e.process, w.c)
+	if !ok {
+		stop, ok = w.store.exits.Watch(e.process.Heir(), w.c)
+	}
+	w.add(stop, ok)
 }
 
 func (w *watches) add(stop func(), ok bool) {

@@ -65,6 +65,16 @@ func (o *Owner) FileID() fsx.FileID { return o.id }
 // keeps the owner alive after this process is killed.
 func (o *Owner) Inheritable() (*os.File, error) { return fsx.Duplicate(o.file) }
 
+// HandTo names the child pid as the owner's heir, in place of any earlier one. The
+// owner then counts as alive while that runs, even if it closes its descriptors,
+// to all who can see it. Call it before the child is waited for.
+func (o *Owner) HandTo(pid int) error {
+	p := self()
+	p.HeirPID, p.HeirStart = pid, startOf(pid)
+	_, err := o.file.WriteAt(p.record(), 0) // only the last line changes
+	return err
+}
+
 // Close removes the record and drops its kernel lock.
 func (o *Owner) Close() error {
 	err := o.dir.Remove(o.name)
@@ -85,14 +95,13 @@ func Examine(dir *fsx.Dir, name string) (p Process, dead bool, err error) {
 		return p, false, err
 	}
 	defer f.Close() //nolint:errcheck // only read
+	// The lock first: once it is free, the record gains no heir.
+	locked, lockErr := fsx.IsLocked(f)
 	text, err := fsx.Read(f, maxRecord)
-	if err != nil {
-		return p, false, err
-	}
 	p, _ = parseRecord(string(text))
-	if locked, err := fsx.IsLocked(f); locked || err != nil {
+	if err = errors.Join(lockErr, err); locked || err != nil {
 		return p, false, err
 	}
 	// A record that names this process, but is not locked, is from before an exec.
-	return p, p.IsSelf() || p.Find() != Running, nil
+	return p, (p.IsSelf() || p.Find() != Running) && p.Heir().Find() != Running, nil
 }

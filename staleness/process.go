@@ -29,6 +29,16 @@ type Process struct {
 	Boot      string // empty if unknown
 	Namespace string // where PID and Start have their meaning
 	Program   string // the program's name, without arguments
+
+	// The child to which it has handed its leases, if any. See [Owner.HandTo].
+	HeirPID   int
+	HeirStart uint64
+}
+
+// Heir returns the child to which p has handed its leases. If there is none, it
+// is never found running.
+func (p Process) Heir() Process {
+	return Process{PID: p.HeirPID, Start: p.HeirStart, Boot: p.Boot, Namespace: p.Namespace}
 }
 
 // Self describes the calling process.
@@ -79,8 +89,13 @@ func (p Process) visible() bool {
 func (p Process) IsSelf() bool { return p.visible() && p.PID == self().PID && p.Start == self().Start }
 
 func (p Process) record() []byte {
-	return fmt.Appendf(nil, "pid %d\nstart %d\nboot %q\nnamespace %q\nprogram %q\n",
+	text := fmt.Appendf(nil, "pid %d\nstart %d\nboot %q\nnamespace %q\nprogram %q\n",
 		p.PID, p.Start, p.Boot, p.Namespace, p.Program)
+	if p.HeirPID != 0 || p.HeirStart != 0 {
+		// A fixed width, so that a later heir overwrites all of an earlier.
+		text = fmt.Appendf(text, "heir %010d %020d\n", p.HeirPID, p.HeirStart)
+	}
+	return text
 }
 
 // parseRecord accepts only a record with every field. It skips lines that it
@@ -94,9 +109,8 @@ func parseRecord(text string) (p Process, ok bool) {
 		var err error
 		switch field {
 		case "pid":
-			var pid uint64
-			pid, err = strconv.ParseUint(value, 10, 31)
-			p.PID, seen = int(pid), seen|1
+			p.PID, err = parsePID(value)
+			seen |= 1
 		case "start":
 			p.Start, err = strconv.ParseUint(value, 10, 64)
 			seen |= 2
@@ -109,6 +123,11 @@ func parseRecord(text string) (p Process, ok bool) {
 		case "program":
 			p.Program, err = strconv.Unquote(value)
 			seen |= 16
+		case "heir":
+			pid, start, _ := strings.Cut(value, " ")
+			if p.HeirPID, err = parsePID(pid); err == nil {
+				p.HeirStart, err = strconv.ParseUint(start, 10, 64)
+			}
 		}
 		if err != nil || !whole {
 			return Process{}, false
@@ -118,4 +137,9 @@ func parseRecord(text string) (p Process, ok bool) {
 		return Process{}, false
 	}
 	return p, true
+}
+
+func parsePID(text string) (int, error) {
+	pid, err := strconv.ParseUint(text, 10, 31)
+	return int(pid), err
 }

@@ -35,7 +35,7 @@ func TestARecordMayGainFieldsButNotLoseThem(t *testing.T) {
 func FuzzRecordRoundTrip(f *testing.F) {
 	f.Add(uint32(1), uint64(1<<63), "boot", "pid:[1] time:[2]", "x\"\npid 1\n\xff", uint(20))
 	f.Fuzz(func(t *testing.T, pid uint32, start uint64, boot, namespace, program string, cut uint) {
-		p := Process{int(pid >> 1), start, boot, namespace, program}
+		p := Process{PID: int(pid >> 1), Start: start, Boot: boot, Namespace: namespace, Program: program}
 		text := string(p.record())
 		if got, ok := parseRecord(text); !ok || got != p {
 			t.Fatalf("%+v is read as %+v, %v", p, got, ok)

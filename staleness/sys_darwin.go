@@ -10,9 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func identify() (start uint64, namespace string) {
-	start, _, _ = lookUp(os.Getpid())
-	return start, ""
+func identify() (start uint64, namespace string) { return startOf(os.Getpid()), "" }
+
+func startOf(pid int) uint64 {
+	start, _, _ := lookUp(pid)
+	return start
 }
 
 func lookUp(pid int) (start uint64, zombie bool, err error) {

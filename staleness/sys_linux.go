@@ -19,8 +19,12 @@ func identify() (start uint64, namespace string) {
 	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(os.Getpid()) {
 		return 0, namespace
 	}
-	start, _, _ = readStat(os.Getpid())
-	return start, namespace
+	return startOf(os.Getpid()), namespace
+}
+
+func startOf(pid int) uint64 {
+	start, _, _ := readStat(pid)
+	return start
 }
 
 func find(pid int, start uint64) Sighting {

@@ -11,6 +11,15 @@ import (
 
 func identify() (start uint64, namespace string) { return created(windows.CurrentProcess()), "" }
 
+func startOf(pid int) uint64 {
+	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if err != nil {
+		return 0
+	}
+	defer windows.CloseHandle(process) //nolint:errcheck // only read
+	return created(process)
+}
+
 // created returns 0 if it cannot tell.
 func created(process windows.Handle) uint64 {
 	var creation, unused windows.Filetime

@@ -207,14 +207,23 @@ func (m *member) Verify() error {
 	})
 }
 
-func (m *member) Inheritable() (f *os.File, err error) {
-	err = m.behind(func(c Claim) error {
-		inheriter, ok := c.(Inheriter)
-		if !ok {
-			return errors.ErrUnsupported
+func (m *member) inheriter(use func(Inheriter) error) error {
+	return m.behind(func(c Claim) error {
+		if inheriter, ok := c.(Inheriter); ok {
+			return use(inheriter)
 		}
-		f, err = inheriter.Inheritable()
+		return errors.ErrUnsupported
+	})
+}
+
+func (m *member) Inheritable() (f *os.File, err error) {
+	err = m.inheriter(func(i Inheriter) error {
+		f, err = i.Inheritable()
 		return err
 	})
 	return f, err
+}
+
+func (m *member) HandTo(pid int) error {
+	return m.inheriter(func(i Inheriter) error { return i.HandTo(pid) })
 }

@@ -120,4 +120,6 @@ type Inheriter interface {
 	// Inheritable returns a new descriptor. While any process has it open, the
 	// grant outlives this process.
 	Inheritable() (*os.File, error)
+	// HandTo makes the grant outlive this process for as long as its child pid runs.
+	HandTo(pid int) error
 }

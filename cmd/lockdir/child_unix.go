@@ -57,6 +57,7 @@ func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = lease.HandTo(c.pid) // if that fails, the descriptor still keeps the lease
 	// Not before the command: a signal that only the witness saw would be lost.
 	c.witness = startWitness()
 	go func() {

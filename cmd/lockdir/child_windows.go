@@ -29,7 +29,7 @@ type child struct {
 	err  error
 }
 
-func (j *job) start(_ *lockdir.Lease, env []string) (*child, error) {
+func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
 	path, err := lookPath(j.argv[0])
 	if err != nil {
 		return nil, j.cannotStart(err)
@@ -49,6 +49,7 @@ func (j *job) start(_ *lockdir.Lease, env []string) (*child, error) {
 		c.close()
 		return nil, j.cannotStart(err)
 	}
+	_ = lease.HandTo(c.cmd.Process.Pid) // covers the moment in which a killed wrapper's job is being ended
 	go func() {
 		defer close(c.done)
 		c.err = c.cmd.Wait()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/staleness"
 )
 
@@ -76,6 +78,28 @@ func TestKeyStaysHeldUntilTheCommandOfAKilledWrapperEnds(t *testing.T) {
 	next := w.run("k", "--", "true")
 	w.awaitWaiters("k", 1)
 	s.alive()
+	s.send("quit\n")
+	next.wantExit(0)
+}
+
+func TestACommandThatClosesItsDescriptorsKeepsTheKeyOfAKilledWrapper(t *testing.T) {
+	bash, err := exec.LookPath("bash") // other shells cannot name descriptors past 9
+	if err != nil || staleness.Self().Start == 0 {
+		t.Skip("it takes bash and the PID check")
+	}
+	w := newWorld(t)
+	s := w.run("k", "--", bash, "-c", `for fd in {3..99}; do eval "exec $fd>&-"; done; exec helper echo`)
+	s.ready()
+	testproc.Eventually(t, "the record names an heir", func() bool {
+		records, _ := filepath.Glob(filepath.Join(w.locks.Dir(), "keys", "k", "*.lock"))
+		text, _ := os.ReadFile(records[0])
+		return strings.Contains(string(text), "\nheir ")
+	})
+	must(t, s.cmd.Process.Kill())
+	s.await(s.ended, "the wrapper's death")
+	w.run("-n", "k", "--", "true").wantExit(exitBusy)
+	next := w.run("k", "--", "true")
+	w.awaitWaiters("k", 1)
 	s.send("quit\n")
 	next.wantExit(0)
 }

@@ -103,3 +103,14 @@ func TestHolderHiddenByHidepidKeepsItsKeyUntilItDies(t *testing.T) {
 	s.must(unix.Mount("proc", "/proc", "proc", 0, "hidepid=2"))
 	s.keepsUntilDeath(s.startAs(alice), s.startAs(bob))
 }
+
+// keepsUntilDeath checks that rival gets the key when holder dies, and not before.
+func (s scene) keepsUntilDeath(holder, rival *testproc.Proc) {
+	s.Helper()
+	token := holder.Hold(exclusive).Granted()
+	s.busy(rival)
+	s.must(rival.Prune())
+	waiting := s.queue(rival, exclusive)
+	holder.Kill()
+	s.follows(waiting, token)
+}

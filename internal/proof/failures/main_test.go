@@ -201,17 +201,6 @@ func (s scene) follows(r *testproc.Request, last lockdir.Token) lockdir.Token {
 	return token
 }
 
-// keepsUntilDeath checks that rival gets the key when holder dies, and not before.
-func (s scene) keepsUntilDeath(holder, rival *testproc.Proc) {
-	s.Helper()
-	token := holder.Hold(exclusive).Granted()
-	s.busy(rival)
-	s.must(rival.Prune())
-	waiting := s.queue(rival, exclusive)
-	holder.Kill()
-	s.follows(waiting, token)
-}
-
 // takeTurns checks that the requests are granted one at a time, in any order, with
 // tokens that rise from last. It releases them, and returns the last token.
 func (s scene) takeTurns(last lockdir.Token, waiting ...*testproc.Request) lockdir.Token {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -204,6 +205,9 @@ func (x *trial) leaveRemains() {
 }
 
 func (x *trial) shareDir() {
+	if runtime.GOOS == "windows" {
+		x.Skip("there are no mode bits to share a directory with")
+	}
 	x.must(os.Mkdir(x.dir, 0o700))
 	x.must(os.Chmod(x.dir, 0o770))
 	x.shared = true
