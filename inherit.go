@@ -2,8 +2,6 @@ package lockdir
 
 import (
 	"os"
-
-	"github.com/lockdir/lockdir/store"
 )
 
 // Inheritable returns descriptors for [os/exec.Cmd.ExtraFiles]. If this process is
@@ -16,7 +14,7 @@ import (
 func (l *Lease) Inheritable() ([]*os.File, error) {
 	var files []*os.File
 	for _, claim := range l.claims {
-		f, err := claim.(store.Inheriter).Inheritable()
+		f, err := claim.Inheritable()
 		if err != nil {
 			for _, f := range files {
 				err = alsoFailed(err, f.Close())
@@ -40,7 +38,7 @@ func (l *Lease) Inheritable() ([]*os.File, error) {
 // between starting the child and waiting for it. The last call counts.
 func (l *Lease) HandTo(pid int) error {
 	for _, claim := range l.claims {
-		if err := claim.(store.Inheriter).HandTo(pid); err != nil {
+		if err := claim.HandTo(pid); err != nil {
 			return failed("inherit", l.Key(), err)
 		}
 	}

@@ -14,13 +14,17 @@ import (
 type Lease struct {
 	locker *Locker
 	keys   []string // sorted
-	claims []store.Claim
+	claims []*store.Member
 	mode   Mode
 	label  string
 	token  Token
 	values context.Context // the request's, for its values alone
 	outer  *Lease          // the lease from which that context derives
 	base   *Lease          // what an upgraded lease rests on
+
+	// Room for the usual single key, which saves two allocations.
+	oneKey   [1]string
+	oneClaim [1]*store.Member
 
 	releasing sync.Once
 	result    error // of the release
@@ -33,7 +37,9 @@ type Lease struct {
 }
 
 func (r *request) newLease(ctx context.Context, keys []string) *Lease {
-	return &Lease{locker: r.locker, keys: keys, mode: r.mode, label: r.label, values: ctx, outer: enclosing(ctx)}
+	l := &Lease{locker: r.locker, mode: r.mode, label: r.label, values: ctx, outer: enclosing(ctx)}
+	l.keys, l.claims = append(l.oneKey[:0], keys...), l.oneClaim[:0]
+	return l
 }
 
 // leaseKey finds, in a context, the innermost lease from which it derives.
@@ -129,7 +135,7 @@ func (l *Lease) Verify() error {
 // verify looks at the first n keys.
 func (l *Lease) verify(n int) error {
 	for _, claim := range l.claims[:n] {
-		if err := claim.(store.Verifier).Verify(); errors.Is(err, ErrLost) {
+		if err := claim.Verify(); errors.Is(err, ErrLost) {
 			l.lose()
 		} else if err != nil {
 			return err

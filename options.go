@@ -18,17 +18,24 @@ type options struct {
 	onWait  func(Status)
 }
 
-func (o *options) apply(opts []Option) error {
+func apply(opts []Option) (options, error) {
+	if len(opts) == 0 {
+		return options{}, nil // without an allocation
+	}
+	o := &options{}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(o)
 		}
 	}
 	if o.limited && o.limit < 0 {
-		return fmt.Errorf("%w: the time to wait is negative (%s)", ErrInvalid, o.limit)
+		return *o, fmt.Errorf("%w: the time to wait is negative (%s)", ErrInvalid, o.limit)
 	}
-	return nil
+	return *o, nil
 }
+
+// tries reports whether the request is not to wait at all.
+func (o *options) tries() bool { return o.limited && o.limit == 0 }
 
 func inMode(m Mode) Option { return func(o *options) { o.mode = m } }
 

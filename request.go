@@ -22,9 +22,9 @@ type request struct {
 // errTimeUp ends a wait at the limit of WaitAtMost.
 var errTimeUp = errors.New("time is up")
 
-func (r *request) begin(ctx context.Context, opts []Option) error {
+func (r *request) begin(ctx context.Context, opts []Option) (err error) {
 	r.era = r.locker.era.Load()
-	if err := r.apply(opts); err != nil {
+	if r.options, err = apply(opts); err != nil {
 		return err
 	}
 	return r.locker.usable(ctx)
@@ -39,7 +39,7 @@ func (r *request) check(ctx context.Context, key string, base *Lease) error {
 	if err := req.Check(); err != nil {
 		return err
 	}
-	if r.limited && r.limit == 0 {
+	if r.tries() {
 		return nil // a try finds its own caller busy, like anybody else
 	}
 	var own []Mode
@@ -63,10 +63,10 @@ func (r *request) fail(key string, err error) *Error {
 }
 
 // take gets one key for lease.
-func (r *request) take(ctx context.Context, key string, lease *Lease, base store.Claim) (store.Claim, error) {
+func (r *request) take(ctx context.Context, key string, lease *Lease, base store.Claim) (*store.Member, error) {
 	req := store.Request{
 		Key: key, Mode: r.mode, Label: r.label, Rank: r.locker.config.rank(r.mode),
-		Try: r.limited && r.limit == 0, Base: base, OnLoss: lease.lose,
+		Try: r.tries(), Base: base, OnLoss: lease.lose,
 	}
 	claim, err := r.ask(ctx, &req)
 	if errors.Is(err, errTimeUp) {
@@ -77,7 +77,7 @@ func (r *request) take(ctx context.Context, key string, lease *Lease, base store
 	return claim, err
 }
 
-func (r *request) ask(ctx context.Context, req *store.Request) (store.Claim, error) {
+func (r *request) ask(ctx context.Context, req *store.Request) (*store.Member, error) {
 	claim, err := r.locker.queue.Join(ctx, req)
 	if err != nil {
 		return nil, r.explain(ctx, req, err)
@@ -98,13 +98,26 @@ func (r *request) ask(ctx context.Context, req *store.Request) (store.Claim, err
 }
 
 // wait returns nil, or why the wait ended without a grant.
-func (r *request) wait(ctx context.Context, req *store.Request, claim store.Claim) error {
+func (r *request) wait(ctx context.Context, req *store.Request, claim *store.Member) error {
 	if r.waitsAt.IsZero() {
 		r.waitsAt = time.Now()
 	}
+	era := r.era
+	// Most of a crowd waits in memory until it inherits the key, and is spared the
+	// cost of a context.
+	if sent := claim.Sent(); sent != nil && !r.limited && r.onWait == nil {
+		select {
+		case <-sent:
+		case <-ctx.Done():
+		case <-era.Done():
+		}
+		if claim.Token() != 0 && era.Err() == nil {
+			return nil
+		}
+	}
 	waitCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(r.era, func() { cancel(context.Cause(r.era)) })()
+	defer context.AfterFunc(era, func() { cancel(context.Cause(era)) })()
 	if r.limited && !req.Try {
 		timer := time.AfterFunc(r.limit-time.Since(r.waitsAt), func() { cancel(errTimeUp) })
 		defer timer.Stop()
@@ -114,8 +127,8 @@ func (r *request) wait(ctx context.Context, req *store.Request, claim store.Clai
 	}
 	err := claim.Wait(waitCtx)
 	switch {
-	case r.era.Err() != nil:
-		return context.Cause(r.era)
+	case era.Err() != nil:
+		return context.Cause(era)
 	case err != nil && waitCtx.Err() != nil && ctx.Err() == nil:
 		return context.Cause(waitCtx)
 	}

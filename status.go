@@ -24,6 +24,9 @@ func (l *Locker) IsHeld(ctx context.Context, key string) (bool, error) {
 		if err := store.CheckKey(key); err != nil {
 			return false, err
 		}
+		if prober, ok := l.store.(store.Prober); ok {
+			return prober.IsHeld(ctx, key)
+		}
 		st, err := l.store.Status(ctx, key)
 		return len(st.Holders) > 0, err
 	})

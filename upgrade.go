@@ -1,6 +1,7 @@
 package lockdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,10 +32,10 @@ func (u *upgrade) end(cause error) {
 // modes. It fails with [ErrUpgrade] unless l is an [Upgradable] lease on one key
 // that is held and has no other upgrade.
 func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
-	r := &request{locker: l.locker, op: "upgrade", options: options{label: l.label}}
+	r := &request{locker: l.locker, op: "upgrade"}
 	defer r.finish()
 	err := r.begin(ctx, opts)
-	r.mode = store.Upgrade
+	r.mode, r.label = store.Upgrade, cmp.Or(r.label, l.label)
 	waitCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	u := &upgrade{lease: r.newLease(ctx, l.keys), cancel: cancel, settled: make(chan struct{})}
@@ -44,14 +45,14 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	}
 	defer close(u.settled)
 
-	var claim store.Claim
+	var claim *store.Member
 	if err == nil {
 		err = r.check(ctx, l.Key(), l)
 	}
 	if err != nil {
 		err = r.fail(l.Key(), err)
 	} else if claim, err = r.take(waitCtx, l.Key(), u.lease, l.claims[0]); err == nil {
-		u.lease.claims, u.lease.token = []store.Claim{claim}, claim.Token()
+		u.lease.claims, u.lease.token = append(u.lease.claims, claim), claim.Token()
 	}
 	if errors.Is(err, ErrLost) {
 		_ = l.Verify() // ends l if the loss is its own, and no mere cause of ctx

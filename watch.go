@@ -52,7 +52,7 @@ func (l *Locker) next(ctx context.Context, key string, last Status, pause time.D
 // observe calls OnWait until ctx ends. The calls run beside the wait, so a slow
 // one cannot hold up the queue.
 func (r *request) observe(ctx context.Context, req store.Request) {
-	l := r.locker
+	l, onWait := r.locker, r.onWait
 	// The first look is made before the grant can come, so that it is never missed.
 	st, err := l.queue.InTheWay(ctx, &req)
 	earlier, done := r.observed, make(chan struct{})
@@ -66,7 +66,7 @@ func (r *request) observe(ctx context.Context, req store.Request) {
 		}
 		for err == nil {
 			if !st.Idle() {
-				r.onWait(st)
+				onWait(st)
 			}
 			// However many observe, together they use a small part of a core.
 			pause := 10*time.Millisecond + time.Duration(l.observers.Load())*500*time.Microsecond

@@ -48,7 +48,8 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 func measure(ctx context.Context, c config, selected []experiment, scratch string, progress io.Writer) (results, error) {
 	command := filepath.Join(scratch, "lockdir")
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", command, "./cmd/lockdir")
-	build.Dir = ".." // with the library's own go.mod, as users build it
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as the README does
+	build.Dir = ".."                                  // with the library's own go.mod, as users build it
 	if out, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the command (run this in bench/): %w\n%s", err, out)
 	}

@@ -30,6 +30,8 @@ type Dir struct {
 	handle handle
 	access access
 	closed bool
+
+	listings uint64 //nolint:unused,nolintlint // on Linux
 }
 
 // anywhere resolves absolute paths.

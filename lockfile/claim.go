@@ -40,7 +40,7 @@ type View struct {
 	Posted   bool // its ticket is there
 
 	size     int      // how many others hold or wait
-	mine     Entry    // its own files
+	note     string   // the name of its note, if that is there
 	ahead    []*Entry // the holders, then the waiters ahead
 	blockers []*Entry // live ones, enough to block it
 }
@@ -90,7 +90,7 @@ func (c *Claim) Token() fence.Token { return c.token }
 // grants, even if somebody breaks the lock.
 //
 // Step 0 adds no safety. It keeps claims that must fail from disturbing others,
-// and is skipped while a key is uncontended.
+// and is skipped while a key is uncontended, and when the writer just ahead has left.
 func (c *Claim) Try() (view View, err error) {
 	err = c.visit(func(dir *keyDir) error {
 		view, err = c.try(dir)
@@ -103,60 +103,67 @@ func (c *Claim) try(dir *keyDir) (View, error) {
 	// An upgrade's file stays while it waits, to hold back new readers.
 	stays := c.base != nil && !c.req.Try
 
-	if !stays && (!dir.calm || c.req.Try || c.waiting != nil) {
-		view, err := c.look(dir)
+	expectFree := c.waiting == nil && dir.calm && !c.req.Try || c.waiting != nil && c.waiting.called
+	if c.waiting != nil {
+		c.waiting.called = false
+	}
+	if !stays && !expectFree {
+		view, err := c.look(dir) // step 0
 		if err != nil {
 			return view, err
 		}
-		c.trace.note = view.mine.note // a cleaner may have taken it
+		c.trace.note = view.note // a cleaner may have taken it
 		if view.blockers != nil {
 			return view, dir.inPlace()
 		}
 	}
-	if err := c.link(dir); err != nil {
+	if err := c.link(dir); err != nil { // step 1
 		return View{}, err
 	}
-	view, err := c.confirm(dir)
-	if err != nil || c.token != 0 || stays {
+	view, err := c.look(dir) // step 2
+	switch {
+	case err != nil:
 		return view, err
-	}
-	view.Held, view.Collided = false, true
-	return view, c.unlink(dir)
-}
-
-// confirm is steps 2 to 4.
-func (c *Claim) confirm(dir *keyDir) (View, error) {
-	view, err := c.look(dir)
-	if err != nil {
-		return view, err
-	}
-	if view.blockers != nil {
+	case view.blockers == nil:
+		return view, c.draw()
+	case stays:
 		return view, dir.inPlace()
 	}
+	view.Held, view.Collided = false, true
+	return view, errors.Join(c.unlink(dir), dir.inPlace())
+}
+
+// draw is steps 3 and 4.
+func (c *Claim) draw() error {
 	t := c.trace
 	token, err := t.home.counter.Next()
 	// Both by path: what was moved or replaced is not what the others use.
-	err = errors.Join(err, inPlace(t.home.counter.InPlace()), inPlace(fsx.Names(t.path(t.lock), t.home.owner.FileID())))
+	err = errors.Join(err, inPlace(t.home.counter.InPlace()), inPlace(fsx.Names(t.lockPath, t.home.owner.FileID())))
 	if err == nil {
 		c.token = token
 		c.store.hold(c)
 	}
-	return view, err
+	return err
 }
 
 // look lists the key's directory and finds who is in the way.
 func (c *Claim) look(dir *keyDir) (View, error) {
 	for {
-		l, err := list(dir.Dir)
+		names, err := dir.List()
 		if err != nil {
 			return View{}, err
 		}
+		if len(names) == 1 && names[0] == c.trace.lock && c.base == nil {
+			dir.calm = true
+			return View{Vacant: true}, nil // the usual case needs no parsing
+		}
+		l := parseListing(names)
 		me := Entry{arrival: c.trace.arrival, owner: c.trace.owner}
 		mine := l.take(&me)
 		if c.base != nil && l.take(c.base).lock == "" {
 			return View{}, store.ErrLost
 		}
-		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, mine: mine}
+		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, note: mine.note}
 		view.size = len(l.holders) + len(l.waiters)
 		if c.order != nil {
 			if c.waiting != nil {

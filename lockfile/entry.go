@@ -68,21 +68,28 @@ func byPlace(a, b *Entry) int {
 	return byRequest(a, b)
 }
 
-func digits(t store.Arrival) string {
-	text := strconv.FormatInt(int64(t), 10)
-	return strings.Repeat("0", timeDigits-len(text)) + text
+func digits(t store.Arrival) (text [timeDigits]byte) {
+	for i := range text {
+		text[timeDigits-1-i], t = byte('0'+t%10), t/10
+	}
+	return text
 }
 
 func (e *Entry) lockName() string {
-	return digits(e.arrival) + "." + e.owner + "." + e.mode.String() + lockSuffix
+	arrival := digits(e.arrival)
+	return string(arrival[:]) + "." + e.owner + "." + e.mode.String() + lockSuffix
 }
 
 func (e *Entry) ticketName() string {
-	return strconv.Itoa(e.Place.Rank) + "." + digits(e.Place.Turn) + "." +
-		digits(e.arrival) + "." + e.owner + "." + e.mode.String() + ticketSuffix
+	turn, arrival := digits(e.Place.Turn), digits(e.arrival)
+	return strconv.Itoa(e.Place.Rank) + "." + string(turn[:]) + "." +
+		string(arrival[:]) + "." + e.owner + "." + e.mode.String() + ticketSuffix
 }
 
-func (e *Entry) noteName() string { return digits(e.arrival) + "." + e.owner + noteSuffix }
+func (e *Entry) noteName() string {
+	arrival := digits(e.arrival)
+	return string(arrival[:]) + "." + e.owner + noteSuffix
+}
 
 // parseName reads one file name. Any that it does not accept is a stray.
 func parseName(name string) (e Entry, ok bool) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -34,8 +33,8 @@ func (s *Store) hold(c *Claim) {
 	s.arm()
 }
 
-// Share implements [store.Sharer]. The lock file exists already, so this is steps
-// 2 to 4 of [Claim.Try].
+// Share implements [store.Sharer]. The lock file has kept out every rival since
+// its own step 2 of [Claim.Try], so safety needs only steps 3 and 4.
 func (c *Claim) Share(req store.Request) store.Claim {
 	t := c.trace
 	passing := req.Mode != store.Shared
@@ -46,21 +45,36 @@ func (c *Claim) Share(req store.Request) store.Claim {
 	if req.Prepare() != nil || t.home.retired.Load() {
 		return nil
 	}
-	dir, err := t.home.borrow(t.keyName)
-	if err != nil {
-		return nil
-	}
 	next := &Claim{store: c.store, req: req, order: c.order, trace: t}
-	if _, err := next.confirm(dir); err != nil {
-		_ = dir.Close()
-		return nil // asking afresh meets the error again, and reports it
-	}
-	t.home.giveBack(dir)
-	if next.token == 0 {
-		return nil
+	if !next.isNext() || next.draw() != nil {
+		return nil // asking afresh meets an error again, and reports it
 	}
 	c.passed = passing
 	return next
+}
+
+// isNext reports whether a claim that shares a lock file need not yield to anybody.
+// One listing answers for all the goroutines that had arrived by then.
+func (c *Claim) isNext() bool {
+	t := c.trace
+	if c.req.Rank == 0 && c.req.Arrival < store.Arrival(t.aloneAt.Load()) {
+		return true
+	}
+	dir, err := t.home.borrow(t.keyName)
+	if err != nil {
+		return false
+	}
+	now := store.Arrive()
+	view, err := c.look(dir)
+	if err != nil {
+		_ = dir.Close()
+		return false
+	}
+	t.home.giveBack(dir)
+	if view.size == 0 {
+		t.aloneAt.Store(int64(now))
+	}
+	return view.blockers == nil
 }
 
 // Release implements [store.Claim]. If a file cannot be removed, it returns the
@@ -101,16 +115,7 @@ func (c *Claim) Release() error {
 }
 
 // Verify implements [store.Verifier].
-func (c *Claim) Verify() error { return c.trace.home.verify(c.trace.path(c.trace.lock)) }
-
-// verify checks that the lock file at path is there, and is no mere copy.
-func (h *home) verify(path string) error {
-	there, err := fsx.Names(path, h.owner.FileID())
-	if err == nil && !there {
-		return store.ErrLost
-	}
-	return err
-}
+func (c *Claim) Verify() error { return c.trace.verify() }
 
 // Inheritable implements [store.Inheriter]. The descriptor is that of the owner
 // record, so it keeps alive every request that shares the record.
@@ -149,19 +154,14 @@ func (s *Store) tick() {
 
 // audit tells the holders whose lock file is gone.
 func (s *Store) audit() {
-	type file struct {
-		trace *trace
-		name  string // read under the mutex, as a release clears it
-	}
 	s.mu.Lock()
-	holders := make(map[file][]*Claim, len(s.held))
+	holders := make(map[*trace][]*Claim, len(s.held))
 	for c := range s.held {
-		f := file{c.trace, c.trace.lock}
-		holders[f] = append(holders[f], c)
+		holders[c.trace] = append(holders[c.trace], c)
 	}
 	s.mu.Unlock()
-	for f, claims := range holders {
-		if !errors.Is(f.trace.home.verify(f.trace.path(f.name)), store.ErrLost) {
+	for t, claims := range holders {
+		if !errors.Is(t.verify(), store.ErrLost) {
 			continue
 		}
 		for _, c := range claims {

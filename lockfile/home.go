@@ -17,7 +17,7 @@ import (
 const (
 	// keptKeys is how many key directories a home keeps open, and in existence:
 	// making and removing one costs several times a whole lease.
-	keptKeys = 64
+	keptKeys = 100
 	// sweepEvery is how many key directories are opened between two sweeps.
 	sweepEvery = 256
 )

@@ -44,6 +44,16 @@ func (s *Store) Status(ctx context.Context, key string) (st store.Status, err er
 	return st, err
 }
 
+// IsHeld implements [store.Prober].
+func (s *Store) IsHeld(ctx context.Context, key string) (held bool, err error) {
+	err = s.inspectKey(ctx, key, func(t *tree, dir *fsx.Dir) error {
+		l, err := list(dir)
+		held = slices.ContainsFunc(l.holders, func(e *Entry) bool { return t.lives(dir, e) })
+		return err
+	})
+	return held, err
+}
+
 // conflict reports whether not all of holders can really hold the key.
 func conflict(holders []*Entry) bool {
 	holders = slices.DeleteFunc(slices.Clone(holders), func(e *Entry) bool { return e.mode == store.Upgrade })
@@ -57,10 +67,12 @@ func conflict(holders []*Entry) bool {
 
 // living returns the entries that are not known to be dead or gone.
 func (t *tree) living(dir *fsx.Dir, entries []*Entry) []*Entry {
-	return slices.DeleteFunc(entries, func(e *Entry) bool {
-		verdict, _ := t.examine(dir, e)
-		return verdict != alive
-	})
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return !t.lives(dir, e) })
+}
+
+func (t *tree) lives(dir *fsx.Dir, e *Entry) bool {
+	verdict, _ := t.examine(dir, e)
+	return verdict == alive
 }
 
 // describe returns the status that holders and waiters, in order, add up to.
@@ -133,7 +145,7 @@ func listIfThere(dir *fsx.Dir) ([]string, error) {
 func (t *tree) keyInUse(dir *fsx.Dir, name string) (string, error) {
 	l, err := list(dir)
 	for _, e := range append(l.holders, l.waiters...) {
-		if verdict, _ := t.examine(dir, e); verdict != alive {
+		if !t.lives(dir, e) {
 			continue
 		}
 		if key, spelled := fsx.DecodeName(name); spelled {

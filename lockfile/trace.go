@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/store"
@@ -12,13 +14,18 @@ import (
 // trace is the files that one request has made. Once it is granted, other claims
 // can share them: its names then stay as they are until the last has left.
 type trace struct {
-	Entry   // names only the files that exist
-	home    *home
-	keyName string
-	spelled bool
+	Entry    // names only the files that exist
+	home     *home
+	keyName  string
+	spelled  bool
+	lockPath string // absolute, whether or not the file exists
 
 	grantedAt int64 // on the monotonic clock
 	holders   int   // guarded by the store's mutex
+
+	// Nobody else was in the key's directory after this time, so no request that
+	// arrived earlier has to yield to a ticket.
+	aloneAt atomic.Int64
 }
 
 // moveHome gives the claim a new trace, in the current home.
@@ -33,8 +40,10 @@ func (c *Claim) moveHome() error {
 	if err != nil {
 		return err
 	}
-	c.trace = &trace{Entry: Entry{arrival: c.req.Arrival, owner: h.self, mode: c.req.Mode}, home: h}
-	c.trace.keyName, c.trace.spelled = fsx.EncodeName(c.req.Key)
+	t := &trace{Entry: Entry{arrival: c.req.Arrival, owner: h.self, mode: c.req.Mode}, home: h}
+	t.keyName, t.spelled = fsx.EncodeName(c.req.Key)
+	t.lockPath = t.path(t.lockName())
+	c.trace = t
 	return nil
 }
 
@@ -55,7 +64,7 @@ func (c *Claim) link(dir *keyDir) error {
 		return err
 	}
 	t := c.trace
-	name := t.lockName()
+	name := t.lockPath[strings.LastIndexByte(t.lockPath, filepath.Separator)+1:]
 	err := dir.Link(name, t.home.owners, t.owner)
 	if t.lock != "" {
 		return unless(fs.ErrExist, err)
@@ -113,6 +122,15 @@ func (t *trace) path(name string) string {
 	return t.home.keys.Path() + slash + t.keyName + slash + name
 }
 
+// verify checks that the lock file is at its path, and is no mere copy.
+func (t *trace) verify() error {
+	there, err := fsx.Names(t.lockPath, t.home.owner.FileID())
+	if err == nil && !there {
+		return store.ErrLost
+	}
+	return err
+}
+
 // erase removes t's files. What it cannot remove now, the audits keep trying. It
 // returns [store.ErrLost] if the lock file was not there.
 func (s *Store) erase(t *trace) error {
@@ -141,7 +159,11 @@ func (t *trace) removeFiles() (lost bool, err error) {
 		if *name == "" {
 			continue
 		}
-		if err := fsx.Remove(t.path(*name)); fsx.IsGone(err) {
+		path := t.lockPath
+		if name != &t.lock {
+			path = t.path(*name)
+		}
+		if err := fsx.Remove(path); fsx.IsGone(err) {
 			lost = lost || name == &t.lock
 			_ = t.home.keys.Remove(filepath.Join(t.keyName, *name)) // it may have moved along
 		} else if err != nil {

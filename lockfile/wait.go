@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -14,10 +15,12 @@ import (
 
 // waiting is what a claim remembers between its sleeps.
 type waiting struct {
-	pauses  int
-	ahead   int       // how many were ahead at the last sleep
-	movedAt time.Time // when that last changed
-	ignored []*Entry  // waiters that were passed, but whose tickets stay
+	called     bool // the exclusive request just ahead has left
+	collisions int
+	pauses     int
+	ahead      int       // how many were ahead at the last sleep
+	movedAt    time.Time // when that last changed
+	ignored    []*Entry  // waiters that were passed, but whose tickets stay
 }
 
 func (c *Claim) beginWait() *waiting {
@@ -45,6 +48,10 @@ func (c *Claim) Wait(ctx context.Context) error {
 			return err
 		case view.Held:
 			return c.Busy(view)
+		case view.Collided && c.waiting.collisions < 2:
+			// Timers are too coarse for this: the key would lie idle.
+			c.waiting.collisions++
+			woken, err = true, ctx.Err()
 		case view.Collided || woken && c.base == nil:
 			// It lost a race. Waking for every release of a hot key would only
 			// slow down the winner.
@@ -108,7 +115,11 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken
 			return true, nil
 		}
 	}
-	return wake.Sleep(ctx, events, limit)
+	woken, err = wake.Sleep(ctx, events, limit)
+	if e := view.blockers[0]; woken && view.Posted && e.mode == store.Exclusive {
+		c.waiting.called = isGone(t.path(cmp.Or(e.lock, e.ticket)))
+	}
+	return woken, err
 }
 
 func isGone(path string) bool {
@@ -180,10 +191,13 @@ func (c *Claim) Pass(e *Entry) error {
 	})
 }
 
-// Busy returns the [store.BusyError] that names whom the claim met in view.
+// Busy returns the [store.BusyError] that names whom the claim met in view. If
+// holders are in the way, it does not go to the expense of naming waiters.
 func (c *Claim) Busy(view View) error {
 	busy := &store.BusyError{}
-	inTheWay := slices.DeleteFunc(view.ahead, func(e *Entry) bool { return !c.req.Mode.WaitsFor(e.mode) })
+	inTheWay := slices.DeleteFunc(view.ahead, func(e *Entry) bool {
+		return !c.req.Mode.WaitsFor(e.mode) || view.Held && e.lock == ""
+	})
 	_ = c.visit(func(dir *keyDir) error { // it is busy even if we cannot say with whom
 		busy.InTheWay = c.trace.home.describe(dir.Dir, inTheWay)
 		return nil

@@ -57,7 +57,7 @@ func (l *line) lane(mode Mode) *lane {
 }
 
 // add takes on a new request.
-func (l *line) add(m *member) {
+func (l *line) add(m *Member) {
 	mode := m.req.Mode
 	if mode == Upgrade {
 		l.send(m, nil)
@@ -82,7 +82,7 @@ func (l *line) advance(mode Mode) {
 }
 
 // sendNext sends on one. It may take over the entry of the holder leaving.
-func (l *line) sendNext(mode Mode, leaving *member) bool {
+func (l *line) sendNext(mode Mode, leaving *Member) bool {
 	if mode == Upgrade {
 		return false
 	}
@@ -98,10 +98,10 @@ func (l *line) sendNext(mode Mode, leaving *member) bool {
 }
 
 // send takes m to the store: onto an entry that is there, or else with Ask.
-func (l *line) send(m, host *member) {
+func (l *line) send(m, host *Member) {
 	req := m.req
 	req.OnLoss = m.lose
-	if base, ok := req.Base.(*member); ok {
+	if base, ok := req.Base.(*Member); ok {
 		if base.phase != holding {
 			m.phase, m.err = over, ErrLost
 			return
@@ -138,7 +138,7 @@ func (l *line) send(m, host *member) {
 }
 
 // reader returns a reader whose entry has the given label, or nil.
-func (l *line) reader(label string) *member {
+func (l *line) reader(label string) *Member {
 	for _, g := range slices.Backward(l.groups) {
 		if g.mode == Shared && g.label == label {
 			return g.members.first
@@ -148,7 +148,7 @@ func (l *line) reader(label string) *member {
 }
 
 // groupOf returns the holder m's group, and founds it if need be.
-func (l *line) groupOf(m *member) *group {
+func (l *line) groupOf(m *Member) *group {
 	if m.group == nil {
 		m.group = &group{arrival: m.req.Arrival, mode: m.req.Mode}
 		if !m.unlabelled {
@@ -161,7 +161,7 @@ func (l *line) groupOf(m *member) *group {
 }
 
 // hold records m's grant, on g's entry or, if g is nil, on its own.
-func (l *line) hold(m *member, g *group) {
+func (l *line) hold(m *Member, g *group) {
 	l.move(m, holding)
 	m.ctx = nil
 	// A reader that holds shuts out no reader, so it stands in for none.
@@ -175,9 +175,9 @@ func (l *line) hold(m *member, g *group) {
 	m.token.Store(uint64(m.claim.Token()))
 }
 
-func (m *member) hasPlace() bool { return m.phase == asking && !m.req.Try && m.req.Mode != Upgrade }
+func (m *Member) hasPlace() bool { return m.phase == asking && !m.req.Try && m.req.Mode != Upgrade }
 
-func (l *line) move(m *member, to phase) {
+func (l *line) move(m *Member, to phase) {
 	if m.hasPlace() {
 		l.placed.remove(m)
 	}
@@ -185,7 +185,7 @@ func (l *line) move(m *member, to phase) {
 }
 
 // count records whether m is a stand-in.
-func (l *line) count(m *member, standsIn bool) {
+func (l *line) count(m *Member, standsIn bool) {
 	if m.req.Mode == Upgrade || m.counted == standsIn {
 		return
 	}
@@ -197,7 +197,7 @@ func (l *line) count(m *member, standsIn bool) {
 }
 
 // remove takes m out of the line and the store.
-func (l *line) remove(m *member) error {
+func (l *line) remove(m *Member) error {
 	was, mode := m.phase, m.req.Mode
 	l.move(m, over)
 	l.count(m, false)
@@ -221,9 +221,9 @@ func (l *line) remove(m *member) error {
 }
 
 // members is a list that a member joins and leaves without an allocation.
-type members struct{ first, last *member }
+type members struct{ first, last *Member }
 
-func (s *members) push(m *member) {
+func (s *members) push(m *Member) {
 	if m.prev = s.last; m.prev == nil {
 		s.first = m
 	} else {
@@ -232,7 +232,7 @@ func (s *members) push(m *member) {
 	s.last = m
 }
 
-func (s *members) remove(m *member) {
+func (s *members) remove(m *Member) {
 	if m.prev == nil {
 		s.first = m.next
 	} else {

@@ -22,6 +22,7 @@ type Queue struct {
 	store   Store
 	mu      sync.Mutex
 	lines   map[string]*line
+	spare   *line // an empty one, so that an uncontended key allocates none
 	changes signals
 }
 
@@ -37,10 +38,10 @@ const (
 	over // refused, released or lost
 )
 
-// member is one request in a line, and the claim that the queue returns for it.
-// Its line's mutex guards it.
-type member struct {
-	line  *line
+// Member is the [Claim] that a [Queue] returns. It is also a [Verifier] and an
+// [Inheriter], as far as the claim behind it is.
+type Member struct {
+	line  *line           // its mutex guards the rest
 	ctx   context.Context // for asking on its behalf
 	req   Request
 	token atomic.Uint64
@@ -49,7 +50,7 @@ type member struct {
 	err   error         // why it is over
 	group *group        // set if it may share its entry in the store
 
-	prev, next *member // in its lane, among the placed, or in its group
+	prev, next *Member // in its lane, among the placed, or in its group
 	phase      phase
 	counted    bool // it stands in for those behind
 	unlabelled bool // the store was not given its label
@@ -57,11 +58,17 @@ type member struct {
 }
 
 // Ask implements [Store].
-func (q *Queue) Ask(ctx context.Context, req Request) (Claim, error) { return q.Join(ctx, &req) }
+func (q *Queue) Ask(ctx context.Context, req Request) (Claim, error) {
+	m, err := q.Join(ctx, &req)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
 
 // Join is Ask for a caller who needs the Arrival that it fills in, to pass to
 // [Queue.InTheWay].
-func (q *Queue) Join(ctx context.Context, req *Request) (Claim, error) {
+func (q *Queue) Join(ctx context.Context, req *Request) (*Member, error) {
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
@@ -73,7 +80,7 @@ func (q *Queue) Join(ctx context.Context, req *Request) (Claim, error) {
 	if req.Arrival == 0 {
 		req.Arrival = Arrive() // under the mutex, so that a lane is in order
 	}
-	m := &member{line: l, ctx: ctx, req: *req}
+	m := &Member{line: l, ctx: ctx, req: *req}
 	l.add(m)
 	err := m.err
 	l.mu.Unlock()
@@ -91,8 +98,10 @@ func (q *Queue) enter(key string) *line {
 	defer q.mu.Unlock()
 	l := q.lines[key]
 	if l == nil {
-		l = &line{queue: q, key: key}
-		q.lines[key] = l
+		if l, q.spare = q.spare, nil; l == nil {
+			l = &line{queue: q}
+		}
+		l.key, q.lines[key] = key, l
 	}
 	l.users++
 	return l
@@ -103,6 +112,7 @@ func (q *Queue) exit(l *line) {
 	defer q.mu.Unlock()
 	if l.users--; l.users == 0 {
 		delete(q.lines, l.key)
+		q.spare = l
 	}
 }
 
@@ -120,9 +130,15 @@ func (q *Queue) Notify(key string, c chan<- struct{}) (stop func(), reliable boo
 	return func() { stopMine(); stopBehind() }, reliable
 }
 
-func (m *member) Token() fence.Token { return fence.Token(m.token.Load()) }
+// Sent returns a channel that is closed once the queue no longer keeps m back, or
+// nil if it never did. Until then, Wait has nothing to do.
+func (m *Member) Sent() <-chan struct{} { return m.sent }
 
-func (m *member) Wait(ctx context.Context) error {
+// Token implements [Claim].
+func (m *Member) Token() fence.Token { return fence.Token(m.token.Load()) }
+
+// Wait implements [Claim].
+func (m *Member) Wait(ctx context.Context) error {
 	if m.sent != nil {
 		select {
 		case <-m.sent:
@@ -148,7 +164,7 @@ func (m *member) Wait(ctx context.Context) error {
 	l.advance(m.req.Mode)
 	lost := m.lostEarly
 	l.mu.Unlock()
-	l.queue.changes.send(l.key)
+	l.queue.changes.send(m.req.Key)
 	if lost {
 		m.lose()
 	}
@@ -157,7 +173,7 @@ func (m *member) Wait(ctx context.Context) error {
 
 // lose takes a lost holder out of its line at once, so that those whom it stood
 // in for need not wait for its release.
-func (m *member) lose() {
+func (m *Member) lose() {
 	l := m.line
 	l.mu.Lock()
 	held := m.phase == holding
@@ -168,13 +184,14 @@ func (m *member) lose() {
 	}
 	m.lostEarly = !held
 	l.mu.Unlock()
-	l.queue.changes.send(l.key)
+	l.queue.changes.send(m.req.Key)
 	if held && m.req.OnLoss != nil {
 		m.req.OnLoss()
 	}
 }
 
-func (m *member) Release() (err error) {
+// Release implements [Claim].
+func (m *Member) Release() (err error) {
 	l := m.line
 	l.mu.Lock()
 	if m.phase != over {
@@ -183,13 +200,13 @@ func (m *member) Release() (err error) {
 		err = m.err
 	}
 	l.mu.Unlock()
-	l.queue.changes.send(l.key)
+	l.queue.changes.send(m.req.Key)
 	l.queue.exit(l)
 	return err
 }
 
 // behind runs use on the store's claim, unless the member has been lost.
-func (m *member) behind(use func(Claim) error) error {
+func (m *Member) behind(use func(Claim) error) error {
 	m.line.mu.Lock()
 	defer m.line.mu.Unlock()
 	if m.phase != holding {
@@ -198,7 +215,8 @@ func (m *member) behind(use func(Claim) error) error {
 	return use(m.claim)
 }
 
-func (m *member) Verify() error {
+// Verify implements [Verifier].
+func (m *Member) Verify() error {
 	return m.behind(func(c Claim) error {
 		if v, ok := c.(Verifier); ok {
 			return v.Verify()
@@ -207,7 +225,7 @@ func (m *member) Verify() error {
 	})
 }
 
-func (m *member) inheriter(use func(Inheriter) error) error {
+func (m *Member) inheriter(use func(Inheriter) error) error {
 	return m.behind(func(c Claim) error {
 		if inheriter, ok := c.(Inheriter); ok {
 			return use(inheriter)
@@ -216,7 +234,8 @@ func (m *member) inheriter(use func(Inheriter) error) error {
 	})
 }
 
-func (m *member) Inheritable() (f *os.File, err error) {
+// Inheritable implements [Inheriter].
+func (m *Member) Inheritable() (f *os.File, err error) {
 	err = m.inheriter(func(i Inheriter) error {
 		f, err = i.Inheritable()
 		return err
@@ -224,6 +243,7 @@ func (m *member) Inheritable() (f *os.File, err error) {
 	return f, err
 }
 
-func (m *member) HandTo(pid int) error {
+// HandTo implements [Inheriter].
+func (m *Member) HandTo(pid int) error {
 	return m.inheriter(func(i Inheriter) error { return i.HandTo(pid) })
 }

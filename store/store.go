@@ -81,6 +81,11 @@ type Notifier interface {
 	Notify(key string, c chan<- struct{}) (stop func(), reliable bool)
 }
 
+// Prober is a [Store] that can tell whether a key is held for less than its Status.
+type Prober interface {
+	IsHeld(ctx context.Context, key string) (bool, error)
+}
+
 // Breaker is a [Store] whose holders can be evicted.
 type Breaker interface {
 	// Break takes key away from its holders, and returns them.
