@@ -63,7 +63,7 @@ func (r *request) fill(ctx context.Context, lease *Lease) error {
 		if err != nil {
 			return err
 		}
-		lease.claims, lease.token = append(lease.claims, claim), claim.Token()
+		lease.claims = append(lease.claims, claim)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package lockdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,10 +17,7 @@ type Lease struct {
 	keys   []string // sorted
 	claims []*store.Member
 	mode   Mode
-	label  string
-	token  Token
 	values context.Context // the request's, for its values alone
-	outer  *Lease          // the lease from which that context derives
 	base   *Lease          // what an upgraded lease rests on
 
 	// Room for the usual single key, which saves two allocations.
@@ -27,17 +25,36 @@ type Lease struct {
 	oneClaim [1]*store.Member
 
 	releasing sync.Once
-	result    error // of the release
+	mu        sync.Mutex
+	cause     error // why it has ended
+	extras    *extras
+}
 
-	mu      sync.Mutex
-	cause   error // why it has ended
+// extras is what most leases never need. The lease's mutex guards it.
+type extras struct {
 	ctx     context.Context
 	cancels []context.CancelCauseFunc
 	upgrade *upgrade
+	result  error // of the release
+}
+
+// more needs l.mu.
+func (l *Lease) more() *extras {
+	if l.extras == nil {
+		l.extras = &extras{}
+	}
+	return l.extras
+}
+
+// peek returns a copy of the extras.
+func (l *Lease) peek() extras {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return *cmp.Or(l.extras, &extras{})
 }
 
 func (r *request) newLease(ctx context.Context, keys []string) *Lease {
-	l := &Lease{locker: r.locker, mode: r.mode, label: r.label, values: ctx, outer: enclosing(ctx)}
+	l := &Lease{locker: r.locker, mode: r.mode, values: ctx}
 	l.keys, l.claims = append(l.oneKey[:0], keys...), l.oneClaim[:0]
 	return l
 }
@@ -57,7 +74,7 @@ func (l *Lease) holds(locker *Locker, key string) bool {
 }
 
 // Token returns the fencing token.
-func (l *Lease) Token() Token { return l.token }
+func (l *Lease) Token() Token { return l.claims[len(l.claims)-1].Token() }
 
 // Key returns the lease's key, or the first of them in byte order.
 func (l *Lease) Key() string { return l.keys[0] }
@@ -74,10 +91,10 @@ func (l *Lease) Mode() Mode { return l.mode }
 func (l *Lease) Context() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ctx == nil {
-		l.ctx = l.deriveLocked(context.WithoutCancel(l.values))
+	if l.more().ctx == nil {
+		l.extras.ctx = l.deriveLocked(context.WithoutCancel(l.values))
 	}
-	return l.ctx
+	return l.extras.ctx
 }
 
 // derive returns a context that ends with parent or with the lease.
@@ -92,7 +109,7 @@ func (l *Lease) deriveLocked(parent context.Context) context.Context {
 	if l.cause != nil {
 		cancel(l.cause)
 	} else {
-		l.cancels = append(l.cancels, cancel)
+		l.more().cancels = append(l.more().cancels, cancel)
 	}
 	return ctx
 }
@@ -110,13 +127,14 @@ func (l *Lease) end(cause error) {
 	if l.cause != nil {
 		return
 	}
-	l.cause = cause
-	for _, cancel := range l.cancels {
+	if l.cause = cause; l.extras == nil {
+		return
+	}
+	for _, cancel := range l.extras.cancels {
 		cancel(cause)
 	}
-	l.cancels = nil
-	if l.upgrade != nil {
-		l.upgrade.end(cause)
+	if l.extras.upgrade != nil {
+		l.extras.upgrade.end(cause)
 	}
 }
 
@@ -159,13 +177,15 @@ func (l *Lease) Release() error {
 			err = alsoFailed(ErrLost, err)
 		}
 		if err != nil {
-			l.result = &Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: err}
+			l.mu.Lock()
+			l.more().result = &Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: err}
+			l.mu.Unlock()
 		}
 		if l.base != nil {
 			l.base.downgraded()
 		}
 	})
-	return l.result
+	return l.peek().result
 }
 
 // drop releases the claims, the last first, so that the next caller who wants

@@ -43,7 +43,7 @@ func (r *request) check(ctx context.Context, key string, base *Lease) error {
 		return nil // a try finds its own caller busy, like anybody else
 	}
 	var own []Mode
-	for outer := enclosing(ctx); outer != nil; outer = outer.outer {
+	for outer := enclosing(ctx); outer != nil; outer = enclosing(outer.values) {
 		if outer != base && outer.holds(r.locker, key) {
 			own = append(own, outer.mode)
 		}

@@ -35,7 +35,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	r := &request{locker: l.locker, op: "upgrade"}
 	defer r.finish()
 	err := r.begin(ctx, opts)
-	r.mode, r.label = store.Upgrade, cmp.Or(r.label, l.label)
+	r.mode, r.label = store.Upgrade, cmp.Or(r.label, l.claims[0].Label())
 	waitCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	u := &upgrade{lease: r.newLease(ctx, l.keys), cancel: cancel, settled: make(chan struct{})}
@@ -52,7 +52,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	if err != nil {
 		err = r.fail(l.Key(), err)
 	} else if claim, err = r.take(waitCtx, l.Key(), u.lease, l.claims[0]); err == nil {
-		u.lease.claims, u.lease.token = append(u.lease.claims, claim), claim.Token()
+		u.lease.claims = append(u.lease.claims, claim)
 	}
 	if errors.Is(err, ErrLost) {
 		_ = l.Verify() // ends l if the loss is its own, and no mere cause of ctx
@@ -78,24 +78,22 @@ func (l *Lease) beginUpgrade(u *upgrade) error {
 		return fmt.Errorf("%w: the lease has more than one key", ErrUpgrade)
 	case l.cause != nil:
 		return fmt.Errorf("%w: %w", ErrUpgrade, l.cause)
-	case l.upgrade != nil:
+	case l.more().upgrade != nil:
 		return fmt.Errorf("%w: the lease is upgraded, or has an upgrade pending", ErrUpgrade)
 	}
-	l.upgrade = u
+	l.more().upgrade = u
 	return nil
 }
 
 func (l *Lease) downgraded() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.upgrade = nil
+	l.more().upgrade = nil
 }
 
 // dropUpgrade returns when the upgrade of a lease that has ended is gone.
 func (l *Lease) dropUpgrade() error {
-	l.mu.Lock()
-	u := l.upgrade
-	l.mu.Unlock()
+	u := l.peek().upgrade
 	if u == nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -26,9 +27,7 @@ type Claim struct {
 	token fence.Token
 
 	waiting  *waiting // nil until it has to wait
-	place    Place
-	placed   bool // it has posted a ticket, so its place is settled
-	passed   bool // its lock file has gone on to another claim
+	passed   bool     // its lock file has gone on to another claim
 	released bool
 }
 
@@ -39,6 +38,7 @@ type View struct {
 	Collided bool // it withdrew a claim, so what it saw may be withdrawn too
 	Posted   bool // its ticket is there
 
+	place    Place
 	size     int      // how many others hold or wait
 	note     string   // the name of its note, if that is there
 	ahead    []*Entry // the holders, then the waiters ahead
@@ -56,16 +56,14 @@ func (s *Store) Begin(ctx context.Context, req store.Request, order Order) (*Cla
 		return nil, ErrReadOnly
 	}
 	if req.Base != nil {
-		base, ok := req.Base.(interface{ holder() *Entry })
+		base, ok := req.Base.(interface{ entry() *Entry })
 		if !ok || req.Base.Token() == 0 {
 			return nil, errors.Join(store.ErrInvalid, errors.New("an upgrade's base must be a grant of this store"))
 		}
-		c.base, c.order = base.holder(), nil // an upgrade goes before every waiter
+		c.base, c.order = base.entry(), nil // an upgrade goes before every waiter
 	}
 	return c, ctx.Err()
 }
-
-func (c *Claim) holder() *Entry { return &Entry{arrival: c.trace.arrival, owner: c.trace.owner} }
 
 // Token implements [store.Claim].
 func (c *Claim) Token() fence.Token { return c.token }
@@ -138,7 +136,7 @@ func (c *Claim) draw() error {
 	t := c.trace
 	token, err := t.home.counter.Next()
 	// Both by path: what was moved or replaced is not what the others use.
-	err = errors.Join(err, inPlace(t.home.counter.InPlace()), inPlace(fsx.Names(t.lockPath, t.home.owner.FileID())))
+	err = errors.Join(err, inPlace(t.home.counter.InPlace()), inPlace(t.linked()))
 	if err == nil {
 		c.token = token
 		c.store.hold(c)
@@ -158,24 +156,23 @@ func (c *Claim) look(dir *keyDir) (View, error) {
 			return View{Vacant: true}, nil // the usual case needs no parsing
 		}
 		l := parseListing(names)
-		me := Entry{arrival: c.trace.arrival, owner: c.trace.owner}
-		mine := l.take(&me)
+		me := c.entry()
+		mine := l.take(me)
 		if c.base != nil && l.take(c.base).lock == "" {
 			return View{}, store.ErrLost
 		}
 		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, note: mine.note}
 		view.size = len(l.holders) + len(l.waiters)
 		if c.order != nil {
-			if c.waiting != nil {
-				for _, e := range c.waiting.ignored {
-					l.waiters = slices.DeleteFunc(l.waiters, e.Same)
-				}
+			w := cmp.Or(c.waiting, &waiting{})
+			for _, e := range w.ignored {
+				l.waiters = slices.DeleteFunc(l.waiters, e.Same)
 			}
-			if !c.placed {
-				c.place = c.order(&c.req, l.waiters)
+			if !w.placed {
+				me.Place = c.order(&c.req, l.waiters)
 			}
-			me.Place = c.place
-			n, _ := slices.BinarySearchFunc(l.waiters, &me, byPlace)
+			view.place = me.Place
+			n, _ := slices.BinarySearchFunc(l.waiters, me, byPlace)
 			view.ahead = append(view.ahead, l.waiters[:n]...)
 		}
 		// A try wants to know if a holder is in the way. A waiter wants to know

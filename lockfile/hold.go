@@ -3,6 +3,7 @@ package lockfile
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockdir/lockdir/store"
@@ -18,16 +19,23 @@ const (
 	rest   = time.Millisecond
 )
 
-var epoch = time.Now()
+// moment is a time on the monotonic clock. The zero value is long ago.
+type moment struct{ sinceEpoch atomic.Int64 }
 
-func monotonic() int64 { return int64(time.Since(epoch)) }
+var epoch = time.Now().Add(-time.Hour)
+
+func (m *moment) set() { m.sinceEpoch.Store(int64(time.Since(epoch))) }
+
+func (m *moment) within(d time.Duration) bool {
+	return (time.Since(epoch) - time.Duration(m.sinceEpoch.Load())).Abs() < d
+}
 
 // hold registers a grant, so that audits tell it of a loss.
 func (s *Store) hold(c *Claim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.trace.holders++; c.trace.holders == 1 && c.order == nil {
-		c.trace.grantedAt = monotonic()
+		c.trace.grantedAt.set()
 	}
 	s.held[c] = struct{}{}
 	s.arm()
@@ -38,8 +46,8 @@ func (s *Store) hold(c *Claim) {
 func (c *Claim) Share(req store.Request) store.Claim {
 	t := c.trace
 	passing := req.Mode != store.Shared
-	if c.order == nil && passing && monotonic()-t.grantedAt > int64(maxRun) {
-		c.store.restAt.Store(monotonic())
+	if c.order == nil && passing && !t.grantedAt.within(maxRun) {
+		c.store.restAt.set()
 		return nil
 	}
 	if req.Prepare() != nil || t.home.retired.Load() {
@@ -106,6 +114,9 @@ func (c *Claim) Release() error {
 	last := t.holders == 0
 	s.mu.Unlock()
 	if last {
+		if c.order == nil {
+			s.releasedAt.set()
+		}
 		err = errors.Join(err, s.erase(t))
 	}
 	if !held && !errors.Is(err, store.ErrLost) {

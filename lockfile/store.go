@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
@@ -29,7 +28,10 @@ type Store struct {
 	readOnly bool
 	watcher  fsx.Watcher
 	exits    staleness.Exits
-	restAt   atomic.Int64 // when a lock file last stopped passing between goroutines
+
+	// For unordered requests: when one last released a lock file, and when one
+	// last refused to pass it on.
+	releasedAt, restAt moment
 
 	opening sync.Mutex // one home is opened at a time, without holding up mu
 

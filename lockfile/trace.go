@@ -14,14 +14,16 @@ import (
 // trace is the files that one request has made. Once it is granted, other claims
 // can share them: its names then stay as they are until the last has left.
 type trace struct {
-	Entry    // names only the files that exist
 	home     *home
+	arrival  store.Arrival
 	keyName  string
-	spelled  bool
 	lockPath string // absolute, whether or not the file exists
 
-	grantedAt int64 // on the monotonic clock
-	holders   int   // guarded by the store's mutex
+	lock, ticket, note string // the names of the files that exist
+
+	spelled   bool  // keyName spells the key
+	holders   int32 // guarded by the store's mutex
+	grantedAt moment
 
 	// Nobody else was in the key's directory after this time, so no request that
 	// arrived earlier has to yield to a ticket.
@@ -40,11 +42,20 @@ func (c *Claim) moveHome() error {
 	if err != nil {
 		return err
 	}
-	t := &trace{Entry: Entry{arrival: c.req.Arrival, owner: h.self, mode: c.req.Mode}, home: h}
+	t := &trace{home: h, arrival: c.req.Arrival}
 	t.keyName, t.spelled = fsx.EncodeName(c.req.Key)
-	t.lockPath = t.path(t.lockName())
 	c.trace = t
+	t.lockPath = t.path(c.entry().lockName())
 	return nil
+}
+
+// entry returns the request as the names of its files describe it.
+func (c *Claim) entry() *Entry {
+	e := &Entry{arrival: c.trace.arrival, owner: c.trace.home.self, mode: c.req.Mode}
+	if c.waiting != nil {
+		e.Place = c.waiting.place
+	}
+	return e
 }
 
 // annotate writes the note, if one is needed. It comes before the other files and
@@ -54,7 +65,7 @@ func (c *Claim) annotate(dir *keyDir) error {
 	if t.note != "" || t.spelled && c.req.Label == "" {
 		return nil
 	}
-	t.note = t.noteName()
+	t.note = c.entry().noteName()
 	return unless(fs.ErrExist, dir.Create(t.note, note{c.req.Key, c.req.Label}.text()))
 }
 
@@ -65,7 +76,7 @@ func (c *Claim) link(dir *keyDir) error {
 	}
 	t := c.trace
 	name := t.lockPath[strings.LastIndexByte(t.lockPath, filepath.Separator)+1:]
-	err := dir.Link(name, t.home.owners, t.owner)
+	err := dir.Link(name, t.home.owners, t.home.self)
 	if t.lock != "" {
 		return unless(fs.ErrExist, err)
 	}
@@ -88,13 +99,13 @@ func (c *Claim) unlink(dir *keyDir) error {
 	return err
 }
 
-// Post creates the claim's ticket, at the place that its order gave it in the
-// last [Claim.Try]. If the ticket is removed, Post puts it back in the same
-// place. It stays until the release.
-func (c *Claim) Post() error {
-	again := c.placed
-	c.placed = true
-	c.beginWait()
+// Post creates the claim's ticket, at the place that its order gave it in view. If
+// the ticket is removed, Post puts it back in the same place. It stays until the
+// release.
+func (c *Claim) Post(view View) error {
+	w := c.beginWait()
+	again := w.placed
+	w.placed, w.place = true, view.place
 	return c.visit(func(dir *keyDir) error {
 		t := c.trace
 		if again {
@@ -106,8 +117,7 @@ func (c *Claim) Post() error {
 		if err := c.annotate(dir); err != nil {
 			return err
 		}
-		t.Place = c.place
-		t.ticket = t.ticketName()
+		t.ticket = c.entry().ticketName()
 		return unless(fs.ErrExist, dir.Create(t.ticket, nil))
 	})
 }
@@ -122,9 +132,11 @@ func (t *trace) path(name string) string {
 	return t.home.keys.Path() + slash + t.keyName + slash + name
 }
 
-// verify checks that the lock file is at its path, and is no mere copy.
+// linked reports whether the lock file is at its path, and is no mere copy.
+func (t *trace) linked() (bool, error) { return fsx.Names(t.lockPath, t.home.owner.FileID()) }
+
 func (t *trace) verify() error {
-	there, err := fsx.Names(t.lockPath, t.home.owner.FileID())
+	there, err := t.linked()
 	if err == nil && !there {
 		return store.ErrLost
 	}

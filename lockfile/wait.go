@@ -15,12 +15,13 @@ import (
 
 // waiting is what a claim remembers between its sleeps.
 type waiting struct {
-	called     bool // the exclusive request just ahead has left
-	collisions int
-	pauses     int
-	ahead      int       // how many were ahead at the last sleep
-	movedAt    time.Time // when that last changed
-	ignored    []*Entry  // waiters that were passed, but whose tickets stay
+	place   Place
+	placed  bool // it has posted a ticket, so its place is settled
+	called  bool // the exclusive request just ahead has left
+	pauses  int
+	ahead   int       // how many were ahead at the last sleep
+	movedAt time.Time // when that last changed
+	ignored []*Entry  // waiters that were passed, but whose tickets stay
 }
 
 func (c *Claim) beginWait() *waiting {
@@ -36,39 +37,42 @@ func (c *Claim) Wait(ctx context.Context) error {
 		return nil
 	}
 	c.beginWait()
-	if at := c.store.restAt.Load(); at != 0 && monotonic()-at < int64(rest) {
+	if c.store.restAt.within(rest) {
 		if _, err := wake.Sleep(ctx, nil, rest); err != nil {
 			return err
 		}
 	}
-	for woken := false; ; {
+	// On a hot key, a waiter that every release wakes only slows down the holder.
+	// So it pauses instead while the key changes hands between its looks, and if
+	// this process has only just let go.
+	hot := c.store.releasedAt.within(rest)
+	var last *Entry
+	for {
 		view, err := c.Try()
 		switch {
 		case err != nil || c.token != 0:
 			return err
 		case view.Held:
 			return c.Busy(view)
-		case view.Collided && c.waiting.collisions < 2:
-			// Timers are too coarse for this: the key would lie idle.
-			c.waiting.collisions++
-			woken, err = true, ctx.Err()
-		case view.Collided || woken && c.base == nil:
-			// It lost a race. Waking for every release of a hot key would only
-			// slow down the winner.
-			woken, err = false, c.Pause(ctx)
-		default:
-			woken, err = c.Sleep(ctx, view, time.Time{})
+		}
+		blocker := view.blockers[0]
+		hot = hot || last != nil && !last.Same(blocker)
+		if view.Collided || hot && c.base == nil && blocker.owner != c.trace.home.self {
+			err = c.Pause(ctx)
+		} else {
+			_, err = c.Sleep(ctx, view, time.Time{})
 		}
 		if err != nil {
 			return err
 		}
+		hot, last = false, blocker
 	}
 }
 
 // Pause sleeps for a random time that grows with each call, so that claims which
 // collided do not collide again.
 func (c *Claim) Pause(ctx context.Context) error {
-	const shortest, doublings = 50 * time.Microsecond, 7
+	const shortest, doublings = 250 * time.Microsecond, 5
 	w := c.beginWait()
 	w.pauses++
 	limit := shortest << min(w.pauses, doublings)
@@ -88,17 +92,14 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken
 		// A ticket ahead blocks this claim for as long as it exists, and has few
 		// watchers. A lock file cannot be watched: it shares its inode with all
 		// of its owner's. So that takes a watch on the whole directory.
-		if view.Posted && e.ticket != "" && byPlace(e, &t.Entry) < 0 {
+		if view.Posted && e.ticket != "" && byPlace(e, c.entry()) < 0 {
 			if !watches.file(t.path(e.ticket)) {
 				return true, ctx.Err()
 			}
-		} else if !watches.file(t.path("")) || isGone(t.path(e.lock)) {
+		} else if lock := t.path(e.lock); isGone(lock) || !watches.file(t.path("")) || isGone(lock) {
 			return true, ctx.Err()
 		}
 		watches.exit(e)
-	}
-	if len(view.blockers) == 0 {
-		return true, ctx.Err()
 	}
 	limit := c.beginWait().interval(view, watches.partial)
 	if !deadline.IsZero() {

@@ -13,7 +13,6 @@ const maxLabelledReaders = 8
 // across the store's Ask, Share and Release, since none of those waits.
 type line struct {
 	queue *Queue
-	key   string
 	users int // guarded by queue.mu
 
 	mu      sync.Mutex
@@ -39,7 +38,7 @@ type group struct {
 }
 
 // hasRoom reports whether a request would have too few stand-ins.
-func (a *lane) hasRoom() bool { return a.standIns < max(a.mode.slots, 1) }
+func (a *lane) hasRoom() bool { return a.standIns < max(a.mode.Slots(), 1) }
 
 // lane returns mode's lane. The pointer is good until the lanes change.
 func (l *line) lane(mode Mode) *lane {

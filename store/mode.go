@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +12,7 @@ import (
 // [Exclusive].
 type Mode struct {
 	kind  kind
-	slots int
+	slots int32
 }
 
 type kind uint8
@@ -40,15 +41,17 @@ var (
 
 // Slots is a mode that up to n requests hold together, and that admits no other
 // mode. Where requests give different n, the smallest counts.
-func Slots(n int) Mode { return Mode{kind: slotted, slots: n} }
+func Slots(n int) Mode {
+	return Mode{kind: slotted, slots: int32(min(max(n, math.MinInt32), math.MaxInt32))} // more could never hold
+}
 
 // Slots returns the n of a [Slots] mode, and 0 for any other.
-func (m Mode) Slots() int { return m.slots }
+func (m Mode) Slots() int { return int(m.slots) }
 
 // String returns "exclusive", "shared", "upgradable", "upgrade", or "slots-N".
 func (m Mode) String() string {
 	if m.kind == slotted {
-		return "slots-" + strconv.Itoa(m.slots)
+		return "slots-" + strconv.Itoa(m.Slots())
 	}
 	return kindNames[m.kind]
 }
@@ -70,8 +73,8 @@ func (m *Mode) UnmarshalText(text []byte) error {
 // [Exclusive], the safe reading of a mode that a later version wrote.
 func ParseMode(text string) (Mode, bool) {
 	if count, ok := strings.CutPrefix(text, "slots-"); ok {
-		if n, err := strconv.Atoi(count); err == nil && n > 0 {
-			return Slots(n), true
+		if n, err := strconv.ParseInt(count, 10, 32); err == nil && n > 0 {
+			return Slots(int(n)), true
 		}
 	} else if i := slices.Index(kindNames[:], text); i >= 0 && kind(i) != slotted {
 		return Mode{kind: kind(i)}, true
@@ -112,7 +115,7 @@ func Blockers[T any](m Mode, ahead []T, modeOf func(T) Mode) []T {
 			return ahead[i : i+1 : i+1]
 		}
 	}
-	first := len(ahead) - max(limit, 0)
+	first := len(ahead) - int(max(limit, 0))
 	switch {
 	case m.kind != slotted || first < 0:
 		return nil

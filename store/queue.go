@@ -85,7 +85,7 @@ func (q *Queue) Join(ctx context.Context, req *Request) (*Member, error) {
 	err := m.err
 	l.mu.Unlock()
 	if err != nil {
-		q.exit(l)
+		q.exit(req.Key, l)
 		return nil, err
 	}
 	q.changes.send(req.Key)
@@ -101,17 +101,17 @@ func (q *Queue) enter(key string) *line {
 		if l, q.spare = q.spare, nil; l == nil {
 			l = &line{queue: q}
 		}
-		l.key, q.lines[key] = key, l
+		q.lines[key] = l
 	}
 	l.users++
 	return l
 }
 
-func (q *Queue) exit(l *line) {
+func (q *Queue) exit(key string, l *line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if l.users--; l.users == 0 {
-		delete(q.lines, l.key)
+		delete(q.lines, key)
 		q.spare = l
 	}
 }
@@ -133,6 +133,9 @@ func (q *Queue) Notify(key string, c chan<- struct{}) (stop func(), reliable boo
 // Sent returns a channel that is closed once the queue no longer keeps m back, or
 // nil if it never did. Until then, Wait has nothing to do.
 func (m *Member) Sent() <-chan struct{} { return m.sent }
+
+// Label returns the request's label.
+func (m *Member) Label() string { return m.req.Label }
 
 // Token implements [Claim].
 func (m *Member) Token() fence.Token { return fence.Token(m.token.Load()) }
@@ -201,7 +204,7 @@ func (m *Member) Release() (err error) {
 	}
 	l.mu.Unlock()
 	l.queue.changes.send(m.req.Key)
-	l.queue.exit(l)
+	l.queue.exit(m.req.Key, l)
 	return err
 }
 

@@ -45,7 +45,7 @@ func (q *Queue) status(ctx context.Context, key string, limit int) (Status, erro
 		return Status{}, err
 	}
 	l := q.enter(key)
-	defer q.exit(l)
+	defer q.exit(key, l)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	st, err := q.store.Status(ctx, key)

@@ -101,7 +101,7 @@ func (w *waiter) enter(view lockfile.View) error {
 			return err
 		}
 	}
-	return w.Post()
+	return w.Post(view)
 }
 
 // Wait implements [store.Claim].
@@ -117,7 +117,7 @@ func (w *waiter) Wait(ctx context.Context) error {
 		case w.try:
 			err = w.settle(ctx, view)
 		case !view.Posted:
-			err = w.Post()
+			err = w.Post(view)
 		case woken:
 			woken, err = w.Sleep(ctx, view, time.Time{})
 		default:
