@@ -98,8 +98,11 @@ func (c crowd) gather(t *testing.T, locks *lockdir.Locker, size int, look func()
 func TestTenThousandGoroutinesNeedFewFilesThreadsAndOperations(t *testing.T) {
 	const mostFiles, mostThreads, mostOperationsEach = 40, 100, 20
 	size := 10_000
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !*wholeCrowd || runtime.GOOS == "windows" {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !*wholeCrowd {
 		size = 500 // the detector makes each goroutine many times dearer
+	}
+	if runtime.GOOS == "windows" {
+		size = 100 // Wine runs out of descriptors
 	}
 	for _, c := range crowds {
 		t.Run(c.name, func(t *testing.T) {

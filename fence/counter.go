@@ -220,7 +220,7 @@ func (c *Counter) touch(use func(*words) error) (err error) {
 }
 
 func (c *Counter) damaged() error {
-	return fmt.Errorf("%w: %s: check that the clock is right, then delete the file, and tokens go on from the clock", ErrDamaged, c.path)
+	return fmt.Errorf("%w: %s: if it is lockdir's, check that the clock is right, then delete the file, and tokens go on from the clock", ErrDamaged, c.path)
 }
 
 // InPlace reports whether the file is still at the path where it was opened. If

@@ -95,6 +95,9 @@ func (t *tree) describe(dir *fsx.Dir, entries []*Entry) store.Status {
 			if _, dead, _ := staleness.Examine(dir, e.lock); dead || isGone(dir.Join(e.lock)) {
 				continue // it has just died or left
 			}
+			if heir := e.process.Heir(); heir.Find() == staleness.Running {
+				p.ChildPID = heir.PID
+			}
 		}
 		holders = append(holders, p)
 	}

@@ -85,7 +85,7 @@ func (t *tree) checkFormat(create bool) error {
 		return fmt.Errorf("%w: %s has the newer format %d, and this program knows format %d: upgrade it",
 			ErrFormat, t.root.Path(), version, formatVersion)
 	}
-	return fmt.Errorf("%w: %s holds %q, not a version: choose another directory, or delete that file",
+	return fmt.Errorf("%w: %s holds %q, not a version: give lockdir a directory of its own or, if that file is lockdir's, delete it",
 		ErrFormat, t.root.Join(formatName), text)
 }
 

@@ -26,6 +26,8 @@ type Party struct {
 	// Orphaned says that process PID has ended, and that a child to which it
 	// handed the lease keeps it.
 	Orphaned bool
+	// ChildPID is that child, if it is known and still runs.
+	ChildPID int
 }
 
 var thisProcess = sync.OnceValue(func() Party {
@@ -65,6 +67,9 @@ func (p Party) String() string {
 	}
 	if p.Orphaned {
 		facts = append(facts, "exited, but its child still runs")
+		if p.ChildPID != 0 {
+			facts = append(facts, "child pid "+strconv.Itoa(p.ChildPID))
+		}
 	}
 	if p.PID == 0 {
 		return fmt.Sprintf("an unknown process (%s)", strings.Join(facts, ", "))

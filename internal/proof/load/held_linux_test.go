@@ -49,7 +49,7 @@ func TestManyKeysAreHeldWithFewDescriptors(t *testing.T) {
 		t.Fatalf("%d keys are in use, want %d: %v", len(keys), n, err)
 	}
 	inParts(t, "one is released", n, func(i int) { must(t, leases[i].Release()) }, func() {})
-	if left := testproc.Entries(dir); len(left) > 100 {
+	if left := testproc.Entries(dir); len(left) > 110 { // a hundred idle keys, and the directory's own
 		t.Fatalf("%d entries are left", len(left))
 	}
 }

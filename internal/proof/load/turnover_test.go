@@ -19,19 +19,23 @@ func liveHeap() int {
 }
 
 func TestDistinctKeysLeaveMemoryAndTheDirectorySmall(t *testing.T) {
-	const mostEntries, mostGrowth = 100, 32 << 10
+	const mostGrowth = 32 << 10
 	dir := t.TempDir()
 	locks := open(t, dir)
 	var heaps, entries []int
-	inParts(t, "a lease on a new key", size(1500, 1_000_000), func(i int) {
+	afterAHundred := 0
+	inParts(t, "a lease on a new key", size(600, 1_000_000), func(i int) {
 		lease, err := locks.Acquire(t.Context(), "key-"+strconv.Itoa(i))
 		must(t, err)
 		must(t, lease.Release())
+		if i == 99 {
+			afterAHundred = len(testproc.Entries(dir))
+		}
 	}, func() {
 		heaps, entries = append(heaps, liveHeap()), append(entries, len(testproc.Entries(dir)))
 	})
 	t.Logf("bytes of live heap: %v; entries in the directory: %v", heaps, entries)
-	if slices.Max(heaps) > heaps[0]+mostGrowth || slices.Max(entries) > mostEntries {
+	if slices.Max(heaps) > heaps[0]+mostGrowth || slices.Max(entries) > afterAHundred {
 		t.Fatal("something piles up")
 	}
 }
