@@ -12,6 +12,9 @@ import (
 // lease that is handed on. On Windows, and without a lock directory, the error is
 // [errors.ErrUnsupported].
 func (l *Lease) Inheritable() ([]*os.File, error) {
+	if err := l.ended(); err != nil {
+		return nil, failed("inherit", l.Key(), err)
+	}
 	var files []*os.File
 	for _, claim := range l.claims {
 		f, err := claim.Inheritable()
@@ -37,6 +40,9 @@ func (l *Lease) Inheritable() ([]*os.File, error) {
 // from when it is called, and only from rivals that can see the child. Call it
 // between starting the child and waiting for it. The last call counts.
 func (l *Lease) HandTo(pid int) error {
+	if err := l.ended(); err != nil {
+		return failed("inherit", l.Key(), err)
+	}
 	for _, claim := range l.claims {
 		if err := claim.HandTo(pid); err != nil {
 			return failed("inherit", l.Key(), err)

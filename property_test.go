@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -63,7 +64,10 @@ type walker struct {
 }
 
 func walk(t *testing.T, seed uint64, order string, lockers []*lockdir.Locker) {
-	const moves = 150
+	moves := 150
+	if runtime.GOOS == "windows" {
+		moves = 40 // Wine runs out of descriptors
+	}
 	w := &walker{model: model{order: order}, t: t, random: rand.New(rand.NewPCG(seed, 0)), lockers: lockers, returns: make(chan *wish, moves)}
 	defer w.finish(seed)
 	for i := range moves {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/wake"
-	"github.com/lockdir/lockdir/store"
 )
 
 // Watch yields key's status now and whenever it changes, without acquiring it.
@@ -46,38 +45,5 @@ func (l *Locker) next(ctx context.Context, key string, last Status, pause time.D
 		}
 		_, _ = wake.Sleep(ctx, changed, max(interval, pause)) // the pause reports an ended ctx
 		stop()
-	}
-}
-
-// observe calls OnWait until ctx ends. The calls run beside the wait, so a slow
-// one cannot hold up the queue.
-func (r *request) observe(ctx context.Context, req store.Request) {
-	l, onWait := r.locker, r.onWait
-	// The first look is made before the grant can come, so that it is never missed.
-	st, err := l.queue.InTheWay(ctx, &req)
-	earlier, done := r.observed, make(chan struct{})
-	r.observed = done
-	l.observers.Add(1)
-	go func() {
-		defer close(done)
-		defer l.observers.Add(-1)
-		if earlier != nil {
-			<-earlier
-		}
-		for err == nil {
-			if !st.Idle() {
-				onWait(st)
-			}
-			// However many observe, together they use a small part of a core.
-			pause := 10*time.Millisecond + time.Duration(l.observers.Load())*500*time.Microsecond
-			st, err = l.next(ctx, req.Key, st, pause, func() (Status, error) { return l.queue.InTheWay(ctx, &req) })
-		}
-	}()
-}
-
-// finish waits for the last call of OnWait.
-func (r *request) finish() {
-	if r.observed != nil {
-		<-r.observed
 	}
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/lockdir/lockdir/fence"
-	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -55,6 +53,9 @@ func (s *Store) Begin(ctx context.Context, req store.Request, order Order) (*Cla
 	if s.readOnly {
 		return nil, ErrReadOnly
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	if req.Base != nil {
 		base, ok := req.Base.(interface{ entry() *Entry })
 		if !ok || req.Base.Token() == 0 {
@@ -62,7 +63,7 @@ func (s *Store) Begin(ctx context.Context, req store.Request, order Order) (*Cla
 		}
 		c.base, c.order = base.entry(), nil // an upgrade goes before every waiter
 	}
-	return c, ctx.Err()
+	return c, nil
 }
 
 // Token implements [store.Claim].
@@ -158,8 +159,11 @@ func (c *Claim) look(dir *keyDir) (View, error) {
 		l := parseListing(names)
 		me := c.entry()
 		mine := l.take(me)
-		if c.base != nil && l.take(c.base).lock == "" {
-			return View{}, store.ErrLost
+		if c.base != nil {
+			if l.take(c.base).lock == "" {
+				return View{}, store.ErrLost
+			}
+			l.holders = slices.DeleteFunc(l.holders, (*Entry).yieldsToUpgradable)
 		}
 		view := View{ahead: l.holders, Posted: mine.ticket != "", Vacant: len(l.holders) == 0, note: mine.note}
 		view.size = len(l.holders) + len(l.waiters)
@@ -216,49 +220,3 @@ func (c *Claim) blockers(dir *keyDir, mode store.Mode, ahead []*Entry) ([]*Entry
 		ahead = slices.DeleteFunc(slices.Clone(ahead), func(e *Entry) bool { return e.dead })
 	}
 }
-
-// maxRounds bounds how often a claim starts over because its directory went away.
-const maxRounds = 100
-
-// visit runs work in the key's directory, and runs it again if that directory or
-// the home turns out to be gone.
-func (c *Claim) visit(work func(*keyDir) error) (err error) {
-	for range maxRounds {
-		if err = c.visitOnce(work); err == nil {
-			return nil
-		}
-		full := errors.Is(err, fsx.ErrTooManyLinks)
-		if !full && !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		if t := c.trace; t != nil && (full || !t.home.whole()) {
-			_ = t.home.retire() // the trace keeps it open
-		}
-	}
-	return err
-}
-
-func (c *Claim) visitOnce(work func(*keyDir) error) error {
-	if c.trace == nil || c.trace.home.retired.Load() {
-		if err := c.moveHome(); err != nil {
-			return err
-		}
-	}
-	h := c.trace.home
-	dir, err := h.borrow(c.trace.keyName)
-	if err != nil {
-		return err
-	}
-	if err = work(dir); err == nil {
-		h.giveBack(dir)
-		return nil
-	}
-	// The next round may be in another directory, and must leave no claim here.
-	if undo := c.unlink(dir); undo != nil {
-		err = undo
-	}
-	_ = dir.Close() // the name may be a newer directory's, so that stays
-	return err
-}
-
-func (d *keyDir) inPlace() error { return inPlace(fsx.Names(d.Path(), d.id)) }

@@ -40,6 +40,7 @@ type Entry struct {
 	arrival store.Arrival
 	owner   string
 	mode    store.Mode
+	odd     bool // its lock file has a mode that we do not know, and read as exclusive
 
 	lock, ticket, note string // the names of the files that it has
 
@@ -51,6 +52,12 @@ type Entry struct {
 func (e *Entry) Same(other *Entry) bool { return e.arrival == other.arrival && e.owner == other.owner }
 
 func (e *Entry) files() [3]string { return [3]string{e.lock, e.ticket, e.note} }
+
+// yieldsToUpgradable reports whether e's lock file, beside that of an upgradable
+// holder, can only be a claim that will see that and withdraw.
+func (e *Entry) yieldsToUpgradable() bool {
+	return !e.odd && e.mode != store.Shared && e.mode != store.Upgrade
+}
 
 func modeOf(e *Entry) store.Mode { return e.mode }
 
@@ -115,7 +122,8 @@ func parseName(name string) (e Entry, ok bool) {
 		return Entry{}, false
 	}
 	e.owner, rest, _ = strings.Cut(rest, ".")
-	e.mode, _ = store.ParseMode(rest)
+	e.mode, ok = store.ParseMode(rest)
+	e.odd = !ok && e.lock != ""
 	return e, staleness.IsOwnerName(e.owner)
 }
 
@@ -172,7 +180,7 @@ func parseListing(names []string) (l listing) {
 func (e *Entry) merge(file *Entry) {
 	switch {
 	case file.lock != "":
-		e.lock, e.mode = file.lock, file.mode
+		e.lock, e.mode, e.odd = file.lock, file.mode, file.odd
 	case file.ticket != "":
 		e.ticket, e.Place = file.ticket, file.Place
 		if e.lock == "" {

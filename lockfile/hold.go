@@ -10,9 +10,6 @@ import (
 )
 
 const (
-	// lookEvery is how often holders and waiters look without being woken.
-	lookEvery = 500 * time.Millisecond
-
 	// With no tickets to show that other processes wait, a lock file passes
 	// between goroutines for maxRun, and then they leave the key alone for rest.
 	maxRun = 20 * time.Millisecond
@@ -42,7 +39,8 @@ func (s *Store) hold(c *Claim) {
 }
 
 // Share implements [store.Sharer]. The lock file has kept out every rival since
-// its own step 2 of [Claim.Try], so safety needs only steps 3 and 4.
+// its own step 2 of [Claim.Try], so safety needs only steps 3 and 4, and it
+// lists only for the sake of order.
 func (c *Claim) Share(req store.Request) store.Claim {
 	t := c.trace
 	passing := req.Mode != store.Shared
@@ -134,55 +132,3 @@ func (c *Claim) Inheritable() (*os.File, error) { return c.trace.home.owner.Inhe
 
 // HandTo implements [store.Inheriter], for every request that shares the record.
 func (c *Claim) HandTo(pid int) error { return c.trace.home.owner.HandTo(pid) }
-
-// arm schedules an audit. It needs s.mu.
-func (s *Store) arm() {
-	switch {
-	case s.armed:
-	case s.audits == nil:
-		s.audits = time.AfterFunc(lookEvery, s.tick)
-	default:
-		s.audits.Reset(lookEvery)
-	}
-	s.armed = true
-}
-
-func (s *Store) tick() {
-	s.mu.Lock()
-	litter := s.litter
-	s.litter = nil
-	s.mu.Unlock()
-	for _, t := range litter {
-		_ = s.erase(t) // reported once already
-	}
-	s.audit()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.armed = false; len(s.held)+len(s.litter) > 0 {
-		s.arm()
-	}
-}
-
-// audit tells the holders whose lock file is gone.
-func (s *Store) audit() {
-	s.mu.Lock()
-	holders := make(map[*trace][]*Claim, len(s.held))
-	for c := range s.held {
-		holders[c.trace] = append(holders[c.trace], c)
-	}
-	s.mu.Unlock()
-	for t, claims := range holders {
-		if !errors.Is(t.verify(), store.ErrLost) {
-			continue
-		}
-		for _, c := range claims {
-			s.mu.Lock()
-			_, held := s.held[c] // if not, it was released meanwhile
-			delete(s.held, c)
-			s.mu.Unlock()
-			if held && c.req.OnLoss != nil {
-				c.req.OnLoss()
-			}
-		}
-	}
-}

@@ -181,3 +181,17 @@ func (s *Store) Break(ctx context.Context, key string) (evicted []store.Party, e
 	}
 	return evicted, nil
 }
+
+// Busy returns the [store.BusyError] that names whom the claim met in view. If
+// holders are in the way, it does not go to the expense of naming waiters.
+func (c *Claim) Busy(view View) error {
+	busy := &store.BusyError{}
+	inTheWay := slices.DeleteFunc(view.ahead, func(e *Entry) bool {
+		return !c.req.Mode.WaitsFor(e.mode) || view.Held && e.lock == ""
+	})
+	_ = c.visit(func(dir *keyDir) error { // it is busy even if we cannot say with whom
+		busy.InTheWay = c.trace.home.describe(dir.Dir, inTheWay)
+		return nil
+	})
+	return busy
+}

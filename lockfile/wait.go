@@ -3,8 +3,6 @@ package lockfile
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -60,7 +58,7 @@ func (c *Claim) Wait(ctx context.Context) error {
 		if view.Collided || hot && c.base == nil && blocker.owner != c.trace.home.self {
 			err = c.Pause(ctx)
 		} else {
-			_, err = c.Sleep(ctx, view, time.Time{})
+			err = c.Sleep(ctx, view, time.Time{})
 		}
 		if err != nil {
 			return err
@@ -81,9 +79,9 @@ func (c *Claim) Pause(ctx context.Context) error {
 }
 
 // Sleep returns when somebody who blocked the claim in view may have left or
-// died, and then reports woken. Otherwise it returns when it is time to look
-// anyway, and at the latest at the deadline, unless that is zero.
-func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken bool, err error) {
+// died, when it is time to look anyway, or at the deadline unless that is zero.
+// The view must be that of the last [Claim.Try], which did not grant the claim.
+func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) error {
 	t := c.trace
 	events := wake.New()
 	watches := watches{store: c.store, c: events}
@@ -94,10 +92,10 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken
 		// of its owner's. So that takes a watch on the whole directory.
 		if view.Posted && e.ticket != "" && byPlace(e, c.entry()) < 0 {
 			if !watches.file(t.path(e.ticket)) {
-				return true, ctx.Err()
+				return ctx.Err()
 			}
 		} else if lock := t.path(e.lock); isGone(lock) || !watches.file(t.path("")) || isGone(lock) {
-			return true, ctx.Err()
+			return ctx.Err()
 		}
 		watches.exit(e)
 	}
@@ -109,18 +107,18 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) (woken
 	// frozen. So a long sleep ends when the queue ahead has halved.
 	for ; limit > lookEvery; limit -= lookEvery / 2 {
 		if woken, err := wake.Sleep(ctx, events, lookEvery/2); woken || err != nil {
-			return woken, err
+			return err
 		}
 		waiters := view.ahead[max(firstWaiter(view.ahead), 0):]
 		if isGone(t.path(waiters[len(waiters)/2].ticket)) {
-			return true, nil
+			return nil
 		}
 	}
-	woken, err = wake.Sleep(ctx, events, limit)
+	woken, err := wake.Sleep(ctx, events, limit)
 	if e := view.blockers[0]; woken && view.Posted && e.mode == store.Exclusive {
 		c.waiting.called = isGone(t.path(cmp.Or(e.lock, e.ticket)))
 	}
-	return woken, err
+	return err
 }
 
 func isGone(path string) bool {
@@ -151,57 +149,4 @@ func (w *waiting) interval(view View, polling bool) time.Duration {
 
 func firstWaiter(ahead []*Entry) int {
 	return slices.IndexFunc(ahead, func(e *Entry) bool { return e.lock == "" })
-}
-
-// Due returns the first waiter ahead in view if nothing blocks it, so that it
-// should take the key any moment, and when the key's directory last changed.
-// Otherwise it returns nil.
-func (c *Claim) Due(view View) (first *Entry, changed time.Time, err error) {
-	err = c.visit(func(dir *keyDir) error {
-		holders := firstWaiter(view.ahead)
-		if holders < 0 {
-			return nil
-		}
-		for _, e := range view.ahead[holders:] {
-			if verdict, _ := c.trace.home.examine(dir.Dir, e); verdict == dead {
-				_ = remove(dir.Dir, e)
-				continue
-			}
-			blockers, err := c.blockers(dir, e.mode, view.ahead[:holders])
-			if blockers != nil || err != nil && !errors.Is(err, errVanished) {
-				return err
-			}
-			info, err := dir.Stat(".")
-			first, changed = e, info.Modified
-			return err
-		}
-		return nil
-	})
-	return first, changed, err
-}
-
-// Pass removes another waiter's ticket. That costs it its turn and nothing else:
-// it posts the ticket again when it next looks. If the ticket is not ours to
-// remove, as in a sticky directory, this claim ignores it from now on.
-func (c *Claim) Pass(e *Entry) error {
-	return c.visit(func(dir *keyDir) error {
-		if unless(fs.ErrNotExist, dir.Remove(e.ticket)) != nil {
-			c.beginWait().ignored = append(c.beginWait().ignored, e)
-		}
-		return nil
-	})
-}
-
-// Busy returns the [store.BusyError] that names whom the claim met in view. If
-// holders are in the way, it does not go to the expense of naming waiters.
-func (c *Claim) Busy(view View) error {
-	busy := &store.BusyError{}
-	inTheWay := slices.DeleteFunc(view.ahead, func(e *Entry) bool {
-		return !c.req.Mode.WaitsFor(e.mode) || view.Held && e.lock == ""
-	})
-	_ = c.visit(func(dir *keyDir) error { // it is busy even if we cannot say with whom
-		busy.InTheWay = c.trace.home.describe(dir.Dir, inTheWay)
-		return nil
-	})
-	return busy
 }

@@ -3,7 +3,9 @@ package staleness
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 
@@ -69,6 +71,9 @@ func (o *Owner) Inheritable() (*os.File, error) { return fsx.Duplicate(o.file) }
 // owner then counts as alive while that runs, even if it closes its descriptors,
 // to all who can see it. Call it before the child is waited for.
 func (o *Owner) HandTo(pid int) error {
+	if pid <= 0 || int64(pid) > math.MaxInt32 {
+		return fmt.Errorf("%d is not a process ID", pid)
+	}
 	p := self()
 	p.HeirPID, p.HeirStart = pid, startOf(pid)
 	_, err := o.file.WriteAt(p.record(), 0) // only the last line changes

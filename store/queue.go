@@ -55,9 +55,11 @@ type Member struct {
 	counted    bool // it stands in for those behind
 	unlabelled bool // the store was not given its label
 	lostEarly  bool
+	released   bool
 }
 
-// Ask implements [Store].
+// Ask implements [Store]. If the request is kept back, ctx serves to ask for it
+// later, so it must last until the grant.
 func (q *Queue) Ask(ctx context.Context, req Request) (Claim, error) {
 	m, err := q.Join(ctx, &req)
 	if err != nil {
@@ -197,7 +199,11 @@ func (m *Member) lose() {
 func (m *Member) Release() (err error) {
 	l := m.line
 	l.mu.Lock()
-	if m.phase != over {
+	if m.released {
+		l.mu.Unlock()
+		return nil // its line may serve another key by now
+	}
+	if m.released = true; m.phase != over {
 		err = l.remove(m)
 	} else if m.Token() != 0 {
 		err = m.err

@@ -110,7 +110,8 @@ type Pruned struct {
 type Sharer interface {
 	// Share grants req, which has this granted claim's key, mode and label, on
 	// the same entry. It returns nil if somebody else is in req's way. Unless
-	// the mode is Shared, the caller releases this claim before it uses the new.
+	// the mode is Shared, the caller releases this claim before it calls any
+	// method of the new one but Token.
 	Share(req Request) Claim
 }
 

@@ -106,7 +106,7 @@ func (w *waiter) enter(view lockfile.View) error {
 
 // Wait implements [store.Claim].
 func (w *waiter) Wait(ctx context.Context) error {
-	for woken := true; w.Token() == 0; {
+	for checked := time.Now(); w.Token() == 0; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -118,13 +118,14 @@ func (w *waiter) Wait(ctx context.Context) error {
 			err = w.settle(ctx, view)
 		case !view.Posted:
 			err = w.Post(view)
-		case woken:
-			woken, err = w.Sleep(ctx, view, time.Time{})
+		case w.due == nil && time.Since(checked) < patience/2:
+			err = w.Sleep(ctx, view, time.Time{})
 		default:
-			// Nothing has happened for a while. Is somebody holding things up?
+			// It has waited for a while. Is somebody holding things up?
 			var passed bool
+			checked = time.Now()
 			if passed, err = w.passStalled(view); err == nil && !passed {
-				woken, err = w.Sleep(ctx, view, w.deadline)
+				err = w.Sleep(ctx, view, w.deadline)
 			}
 		}
 		if err != nil {
@@ -154,15 +155,13 @@ func (w *waiter) settle(ctx context.Context, view lockfile.View) error {
 
 // passStalled passes the first waiter if its turn has come and it has not moved.
 func (w *waiter) passStalled(view lockfile.View) (passed bool, err error) {
-	first, changed, err := w.Due(view)
+	first, since, err := w.Due(view)
 	if first == nil || err != nil {
 		w.due, w.deadline = nil, time.Time{}
 		return false, err
 	}
 	if w.due == nil || !w.due.Same(first) {
-		// The turn came with a change to the directory, or before it. Its time
-		// spares a newcomer the wait.
-		w.due, w.deadline = first, time.Now().Add(patience-min(max(time.Since(changed), 0), patience))
+		w.due, w.deadline = first, since.Add(patience)
 	}
 	if time.Now().Before(w.deadline) {
 		return false, nil
