@@ -38,7 +38,7 @@ func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
 		cmd:  &exec.Cmd{Path: path, Args: j.argv, Env: env, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr},
 		done: make(chan struct{}),
 	}
-	if j.scripted {
+	if j.scripted() {
 		// cmd.exe has its own rules: with /s it takes all between the outer quotes as it is.
 		c.cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: windows.ComposeCommandLine(j.argv[:len(j.argv)-1]) + ` "` + j.script + `"`}
 	}
@@ -96,7 +96,7 @@ var jobMembers struct {
 }
 
 // terminate ends the command and its descendants at once: Windows has no SIGTERM.
-func (c *child) terminate(time.Duration) {
+func (c *child) terminate(time.Duration, <-chan os.Signal) {
 	// A member may start another before its turn comes, so go round until none is new.
 	ended := map[uintptr]bool{uintptr(os.Getpid()): true}
 	for known := 0; known != len(ended); {

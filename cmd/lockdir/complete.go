@@ -30,13 +30,27 @@ func completable(key string) bool {
 	return key == escape(key) && !strings.ContainsAny(key, "$`\\\"'<>(){}*?[~;&|!") && !strings.HasPrefix(key, "_activeHelp_")
 }
 
-// completeRun offers keys up to the "--", and leaves the command to the shell.
-func completeRun(dir *directory) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
+// completeRun makes run offer keys and flags up to the "--", and leave the command
+// to the shell.
+func completeRun(run *cobra.Command, dir *directory) {
+	if len(os.Args) < 2 || !strings.HasPrefix(os.Args[1], cobra.ShellCompRequestCmd) {
+		return
+	}
+	run.Flags().SetInterspersed(true) // or cobra offers no flag after a key
+	// These fail only for an unknown flag.
+	_ = run.RegisterFlagCompletionFunc("key", completeKeys(dir))
+	for _, name := range []string{"slots", "wait", "conflict-exit-code", "label", "grace"} {
+		_ = run.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
+	}
+	run.ValidArgsFunction = func(cmd *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
 		// While it completes, cobra adds a "--" of its own to what it parses.
 		if slices.Contains(os.Args[:len(os.Args)-1], "--") {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		return completeKeys(dir)(cmd, given, typed)
+		keys, directive := completeKeys(dir)(cmd, given, typed)
+		if len(given) > 0 || cmd.Flags().Changed("key") {
+			directive = cobra.ShellCompDirectiveDefault // it may be the command: files, if no key matches
+		}
+		return keys, directive
 	}
 }

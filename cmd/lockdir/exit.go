@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"strings"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -92,7 +95,10 @@ func exit(cmd *cobra.Command, err error) {
 	if o.cause != nil {
 		complain(o.cause)
 		if o.status == exitUsage && !errors.Is(o.cause, lockdir.ErrBusy) { // -E can be 64 too
-			fmt.Fprintf(os.Stderr, "Try '%s --help'.\n", cmd.CommandPath())
+			if !cmd.HasParent() {
+				fmt.Fprintln(stderr(), "To run a command under a lock: lockdir run KEY -- COMMAND")
+			}
+			fmt.Fprintf(stderr(), "Try '%s --help'.\n", cmd.CommandPath())
 		}
 	}
 	if o.interrupted {
@@ -103,6 +109,14 @@ func exit(cmd *cobra.Command, err error) {
 
 const prefix = "lockdir: "
 
+// stderr is where messages go. If that is a closed pipe, the write only fails. SIGPIPE
+// is caught and not ignored, so that the command gets its default action, and not
+// before the first message, so that a silent run pays nothing.
+var stderr = sync.OnceValue(func() *os.File {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return os.Stderr
+})
+
 func complain(err error) {
-	fmt.Fprintln(os.Stderr, prefix+escape(strings.TrimPrefix(err.Error(), prefix)))
+	fmt.Fprintln(stderr(), prefix+escape(strings.TrimPrefix(err.Error(), prefix)))
 }

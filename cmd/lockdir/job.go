@@ -17,10 +17,10 @@ import (
 
 // job is what a command line asks run to do.
 type job struct {
-	keys     []string
-	argv     []string
-	script   string
-	scripted bool // with -c
+	keys    []string
+	argv    []string
+	script  string
+	scripts int // how often -c was given
 
 	mode       lockdir.Option
 	label      string
@@ -76,7 +76,8 @@ func declare(flags *pflag.FlagSet) *job {
 		return nil
 	})
 	flags.FuncP("command", "c", "run `SCRIPT` with the shell", func(script string) error {
-		j.script, j.scripted = script, true
+		j.script = script
+		j.scripts++
 		return nil
 	})
 	flags.FuncP("key", "k", "lock `KEY`, which may start with a dash", func(key string) error {
@@ -89,12 +90,17 @@ func declare(flags *pflag.FlagSet) *job {
 	return j
 }
 
+func (j *job) scripted() bool { return j.scripts > 0 }
+
 // parse reads args, which is what flags left when it last parsed: up to the
 // command, keys and flags may alternate.
 func (j *job) parse(flags *pflag.FlagSet, args []string) error {
 	for ; len(args) > 0 && flags.ArgsLenAtDash() < 0; args = flags.Args() {
-		if len(j.keys) > 0 && !j.scripted && startsCommand(args) {
+		if len(j.keys) > 0 && !j.scripted() && startsCommand(args) {
 			break
+		}
+		if len(j.keys) > 0 && ambiguous(args) {
+			return usage(`%s is a program, so the flags after it may be its own: put "--" before it to run it, or the flags before the keys to lock it`, brief(args[0]))
 		}
 		j.keys = append(j.keys, args[0])
 		if err := flags.Parse(args[1:]); err != nil {
@@ -105,9 +111,11 @@ func (j *job) parse(flags *pflag.FlagSet, args []string) error {
 	switch {
 	case len(j.keys) == 0:
 		return usage("no key: write lockdir run KEY -- COMMAND")
-	case j.scripted && len(args) > 0:
+	case j.scripts > 1:
+		return usage("-c can be given only once: join the scripts with &&")
+	case j.scripted() && len(args) > 0:
 		return usage("-c takes one script, and cannot go with another command")
-	case j.scripted:
+	case j.scripted():
 		j.argv = shell(j.script)
 	case len(args) == 0:
 		return usage("no command: write lockdir run KEY -- COMMAND")
@@ -132,10 +140,21 @@ func startsCommand(args []string) bool {
 	trial.StringP("dir", "d", "", "")
 	trial.BoolP("help", "h", false, "")
 	trial.SetInterspersed(true)
-	if trial.Parse(args[:dash]) == nil && !j.scripted {
+	if trial.Parse(args[:dash]) == nil && !j.scripted() {
 		return false
 	}
 	// Flags that cannot be run's are a command's, or else a mistake to report.
+	_, err := lookPath(args[0])
+	return err == nil
+}
+
+// ambiguous reports whether args, which could be further keys and flags up to "--",
+// could as well be a program and its own flags.
+func ambiguous(args []string) bool {
+	isFlag := func(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
+	if dash := slices.Index(args, "--"); dash < 0 || !slices.ContainsFunc(args[:dash], isFlag) {
+		return false
+	}
 	_, err := lookPath(args[0])
 	return err == nil
 }
@@ -149,12 +168,12 @@ func lookPath(name string) (string, error) {
 	return path, err
 }
 
-// commandName is the default label. What is no program is cut at a space, since a
-// whole command line that was quoted by mistake may hold a secret.
+// commandName is the default label. What is no program is cut at a space or "=",
+// since an assignment, or a command line quoted by mistake, may hold a secret.
 func commandName(command string) string {
-	if space := strings.IndexAny(command, " \t\n"); space >= 0 {
+	if end := strings.IndexAny(command, " \t\n="); end >= 0 {
 		if _, err := lookPath(command); err != nil {
-			command = command[:space]
+			command = command[:end]
 		}
 	}
 	name := filepath.Base(command)

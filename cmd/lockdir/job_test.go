@@ -30,6 +30,9 @@ func parseLine(t *testing.T, line string) (*job, error) {
 	if i := slices.Index(j.argv, self); i >= 0 {
 		j.argv[i] = "PROGRAM"
 	}
+	if i := slices.Index(j.keys, self); i >= 0 {
+		j.keys[i] = "PROGRAM"
+	}
 	return j, err
 }
 
@@ -45,6 +48,8 @@ func TestKeysAndCommandAreToldApart(t *testing.T) {
 		"k --label -- -- cmd":        "[k] [cmd]",
 		"k PROGRAM -z -- file":       "[k] [PROGRAM -z -- file]",
 		"k PROGRAM -c script -- arg": "[k] [PROGRAM -c script -- arg]",
+		"k PROGRAM -- cmd":           "[PROGRAM k] [cmd]",
+		"k -n PROGRAM -- cmd":        "[PROGRAM k] [cmd] nonblock",
 		"k -- -cmd":                  "[k] [-cmd]",
 		"-k -n --key=-- -- cmd":      "[-- -n] [cmd]",
 		"-k -a b -- cmd":             "[-a b] [cmd]",
@@ -70,20 +75,23 @@ func TestKeysAndCommandAreToldApart(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                     "no key",
-		"-- cmd":               "no key",
-		"-c script":            "no key",
-		"k":                    "no command",
-		"a b --":               "no command",
-		"k -c script -- cmd":   "-c takes one script",
-		"k -c":                 "needs an argument",
-		"a bb --labl x -- cmd": "unknown flag: --labl",
-		"--shared=false k cmd": "takes no value",
-		"--slots 0 k cmd":      "1 or more",
-		"-E 256 k cmd":         "0 to 255",
-		"-w -1 k cmd":          "want seconds",
-		"-w -1s k cmd":         "want seconds",
-		"-w NaN k cmd":         "want seconds",
+		"":                         "no key",
+		"-- cmd":                   "no key",
+		"-c script":                "no key",
+		"k":                        "no command",
+		"a b --":                   "no command",
+		"k -c script -- cmd":       "-c takes one script",
+		"k -c a -c b":              "only once",
+		"k PROGRAM -n -- x":        "is a program",
+		"a bb PROGRAM sub -s -- x": "is a program",
+		"k -c":                     "needs an argument",
+		"a bb --labl x -- cmd":     "unknown flag: --labl",
+		"--shared=false k cmd":     "takes no value",
+		"--slots 0 k cmd":          "1 or more",
+		"-E 256 k cmd":             "0 to 255",
+		"-w -1 k cmd":              "want seconds",
+		"-w -1s k cmd":             "want seconds",
+		"-w NaN k cmd":             "want seconds",
 	} {
 		if _, err := parseLine(t, line); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", line, err, want)
@@ -108,7 +116,7 @@ func TestTimesAreSecondsOrDurations(t *testing.T) {
 }
 
 func TestDefaultLabelHasNoArguments(t *testing.T) {
-	for command, want := range map[string]string{"/usr/bin/rsync": "rsync", "curl -u me:pass/word": "curl"} {
+	for command, want := range map[string]string{"/usr/bin/rsync": "rsync", "curl -u me:pass/word": "curl", "TOKEN=hunter2": "TOKEN"} {
 		if got := commandName(command); got != want {
 			t.Errorf("%q is labelled %q, want %q", command, got, want)
 		}

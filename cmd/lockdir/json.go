@@ -28,6 +28,7 @@ type partyJSON struct {
 	Mode         string `json:"mode"`
 	Since        string `json:"since"`
 	Orphaned     bool   `json:"orphaned"`
+	ChildPID     int    `json:"child_pid,omitempty"`
 	Foreign      bool   `json:"foreign"`
 }
 
@@ -58,6 +59,7 @@ func partiesJSON(parties []lockdir.Party) []partyJSON {
 		out[i] = partyJSON{
 			PID: p.PID, Program: p.Program, ProgramBytes: exactBytes(p.Program), Label: p.Label, LabelBytes: exactBytes(p.Label),
 			Mode: p.Mode.String(), Since: p.Since.UTC().Format(time.RFC3339Nano), Orphaned: p.Orphaned, Foreign: p.Foreign,
+			ChildPID: p.ChildPID,
 		}
 	}
 	return out

@@ -12,6 +12,7 @@ package main
 import (
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +44,31 @@ or else one that is private to you and needs no set-up.`,
 	_ = root.MarkPersistentFlagDirname("dir") // fails only for an unknown flag
 	root.Flags().BoolP("version", "V", false, "print the version")
 	root.AddCommand(newRun(dir), newStatus(dir), newBreak(dir), newPrune(dir))
+	// After a flag, what cobra takes for a misspelt subcommand is most likely a
+	// key or a program, with "run" left out.
+	root.DisableSuggestions = len(os.Args) > 1 && strings.HasPrefix(os.Args[1], "-")
+	refuseUnknownTopics(root)
 	return root
+}
+
+// refuseUnknownTopics makes cobra's own subcommands fail on a word that they do not
+// know, where they would print some help and succeed.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion": // its arguments are checked only if it can run
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				if _, rest, err := root.Find(topic); err != nil || len(rest) > 0 {
+					return usage("no help on %s", brief(strings.Join(topic, " ")))
+				}
+				return nil
+			}
+		}
+	}
 }
 
 func version() string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -35,6 +36,25 @@ type standing struct {
 	holders []lockdir.Party
 }
 
+// margin is the columns that the live line leaves free, so that it does not wrap
+// even with the terminal's echo of Ctrl-C after it.
+const margin = 4
+
+// short is the live line. The key and the label give way to the numbers.
+func (s *standing) short(began time.Time, columns int) string {
+	line := fmt.Sprintf("%s#%d for %s (%s)", prefix, s.place, clip(brief(s.key), max(columns/5, 8)), age(began))
+	if len(s.holders) > 0 {
+		first := s.holders[0]
+		line += ", held by "
+		facts := fmt.Sprintf(", pid %d, %s", cmp.Or(first.ChildPID, first.PID), age(first.Since))
+		if others := len(s.holders) - 1; others > 0 {
+			facts += fmt.Sprintf(" +%d", others)
+		}
+		line += clip(cell(cmp.Or(first.Label, first.Program)), max(columns-uniseg.StringWidth(line+facts), 8)) + facts
+	}
+	return clip(line, columns)
+}
+
 // look finds this process in the queue of one of its keys.
 func (p *progress) look(ctx context.Context) *standing {
 	for _, key := range p.keys {
@@ -59,19 +79,19 @@ func (p *progress) update(ctx context.Context) {
 	if now == nil {
 		return
 	}
-	line := fmt.Sprintf("%swaiting %s for %s, place %d in the queue", prefix, age(p.began), brief(now.key), now.place)
-	if len(now.holders) > 0 {
-		line += ": " + lockdir.Status{Holders: now.holders}.String()
-	}
 	if columns, live := liveColumns(os.Stderr); live {
-		line = clip(line, columns-1) // the last column would wrap on some terminals
-		fmt.Fprint(os.Stderr, "\r"+pad(line, min(p.drawn, columns-1)))
+		line := now.short(p.began, columns-margin)
+		fmt.Fprint(stderr(), "\r"+pad(line, min(p.drawn, columns-margin)))
 		p.drawn = uniseg.StringWidth(line)
 		return
 	}
 	p.drawn = 0 // sent to the background: the shell has written over it
 	if was := p.logged; was == nil || was.key != now.key || was.place != now.place || !slices.Equal(was.holders, now.holders) {
-		fmt.Fprintln(os.Stderr, line)
+		line := fmt.Sprintf("%swaiting %s for %s, place %d in the queue", prefix, age(p.began), brief(now.key), now.place)
+		if len(now.holders) > 0 {
+			line += ": " + lockdir.Status{Holders: now.holders}.String()
+		}
+		fmt.Fprintln(stderr(), line)
 		p.logged = now
 	}
 }
@@ -81,10 +101,10 @@ func (p *progress) finish(granted bool, keys string) {
 	if p.drawn > 0 {
 		// Two more columns for the terminal's echo of Ctrl-C.
 		if columns, live := liveColumns(os.Stderr); live {
-			fmt.Fprint(os.Stderr, "\r"+strings.Repeat(" ", min(p.drawn+2, columns-1))+"\r")
+			fmt.Fprint(stderr(), "\r"+strings.Repeat(" ", min(p.drawn+2, columns-1))+"\r")
 		}
 	} else if granted && p.logged != nil {
-		fmt.Fprintf(os.Stderr, "%sgot %s after %s\n", prefix, keys, age(p.began))
+		fmt.Fprintf(stderr(), "%sgot %s after %s\n", prefix, keys, age(p.began))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,7 +22,8 @@ func newRun(dir *directory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] KEY... -- COMMAND [ARG...]",
 		Short: "Run a command under a lock",
-		Long: `Wait for every KEY in turn, run the command, and release them when it ends.
+		Long: `Wait until every KEY is held, run the command, and release them when it ends.
+The order in which you name the keys does not matter.
 
 The command finds its fencing token in $LOCKDIR_TOKEN. With one key, the "--" may
 be left out, as with flock(1), unless the command has a "--" of its own.
@@ -38,10 +40,9 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
   lockdir run --slots 4 build -- make           # four at a time
   lockdir run -s index -c 'grep -c x index.txt' # one reader of many`,
 		DisableFlagsInUseLine: true,
-		ValidArgsFunction:     completeRun(dir),
 	}
 	j := declare(cmd.Flags())
-	_ = cmd.RegisterFlagCompletionFunc("key", completeKeys(dir)) // fails only for an unknown flag
+	completeRun(cmd, dir)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		err := j.parse(cmd.Flags(), args)
 		if cmd.Flags().Changed("help") {
@@ -153,7 +154,7 @@ func (j *job) supervise(lease *lockdir.Lease, env []string, signals <-chan os.Si
 		case sig := <-signals:
 			c.relay(sig)
 		case <-lease.Context().Done():
-			c.terminate(time.Duration(j.grace))
+			c.terminate(time.Duration(j.grace), signals)
 			return c.outcome()
 		case <-c.done:
 			return c.outcome()
@@ -164,6 +165,9 @@ func (j *job) supervise(lease *lockdir.Lease, env []string, signals <-chan os.Si
 // cannotStart explains why the command did not start.
 func (j *job) cannotStart(err error) error {
 	status := exitCannotRun
+	if errors.Is(err, exec.ErrNotFound) && fileInPath(j.argv[0]) {
+		err = fs.ErrPermission
+	}
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		status = exitNotFound
 	}
@@ -172,13 +176,21 @@ func (j *job) cannotStart(err error) error {
 	}
 	err = fmt.Errorf("cannot run %s: %w", brief(j.argv[0]), err)
 	switch {
-	case j.scripted || status != exitNotFound:
+	case j.scripted() || status != exitNotFound:
 	case len(j.keys) > 1:
 		err = fmt.Errorf(`%w (the %d words before "--" were taken for keys)`, err, len(j.keys))
 	case slices.Contains(j.argv, "-c"):
 		err = fmt.Errorf("%w (if that is a second key, put -c before the keys)", err)
 	}
 	return &outcome{status: status, cause: err}
+}
+
+// fileInPath reports whether PATH has a file of that name, executable or not.
+func fileInPath(name string) bool {
+	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		info, err := os.Stat(filepath.Join(dir, name))
+		return err == nil && !info.IsDir()
+	})
 }
 
 // environ returns this process's environment with some NAME=value settings changed.

@@ -71,7 +71,7 @@ func TestKeyStaysHeldUntilTheCommandOfAKilledWrapperEnds(t *testing.T) {
 	try.wantExit(exitBusy)
 	if w.status("k").Holders[0].Orphaned {
 		try.expect("its child still runs")
-		w.start(w.command("lockdir", "status")).expect(`k +held by child +exclusive +` + strconv.Itoa(s.cmd.Process.Pid) + ` \(exited\)`)
+		w.start(w.command("lockdir", "status")).expect(`k +held by child +exclusive +` + strconv.Itoa(s.cmd.Process.Pid) + ` \(exited`)
 	} else if staleness.Self().Start != 0 { // it takes the PID check to tell
 		t.Errorf("the holder is not shown as orphaned")
 	}
@@ -89,7 +89,7 @@ func TestACommandThatClosesItsDescriptorsKeepsTheKeyOfAKilledWrapper(t *testing.
 	}
 	w := newWorld(t)
 	s := w.run("k", "--", bash, "-c", `for fd in {3..99}; do eval "exec $fd>&-"; done; exec helper echo`)
-	s.ready()
+	command := strconv.Itoa(s.ready())
 	testproc.Eventually(t, "the record names an heir", func() bool {
 		records, _ := filepath.Glob(filepath.Join(w.locks.Dir(), "keys", "k", "*.lock"))
 		text, _ := os.ReadFile(records[0])
@@ -98,6 +98,8 @@ func TestACommandThatClosesItsDescriptorsKeepsTheKeyOfAKilledWrapper(t *testing.
 	must(t, s.cmd.Process.Kill())
 	s.await(s.ended, "the wrapper's death")
 	w.run("-n", "k", "--", "true").wantExit(exitBusy)
+	w.start(w.command("lockdir", "status")).expect(`\(exited; child ` + command + `\)`)
+	w.start(w.command("lockdir", "status", "--json")).expect(`"child_pid":` + command + `,`)
 	next := w.run("k", "--", "true")
 	w.awaitWaiters("k", 1)
 	s.send("quit\n")
@@ -111,6 +113,7 @@ func TestLostLeaseFailsTheRunWhateverTheCommandReturns(t *testing.T) {
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	must(t, os.RemoveAll(w.locks.Dir()))
 	s.expect("got <terminated>")
+	s.flush(s.cmd.Process.Pid) // signals are still relayed
 	s.send("quit\n")
 	s.wantExit(exitLost)
 	s.expect(`lockdir: "k": lease lost`)

@@ -128,3 +128,27 @@ func TestKilledWitnessIsReplaced(t *testing.T) {
 		t.Error("the new witness saw nothing")
 	}
 }
+
+func TestClosedStderrEndsNoWaitAndLeavesTheCommandItsSIGPIPE(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k")
+	reader, closed, err := os.Pipe()
+	must(t, err)
+	must(t, reader.Close())
+	defer func() { must(t, closed.Close()) }()
+	try := w.command("lockdir", "run", "-n", "k", "true")
+	try.Stderr = closed
+	if err := try.Run(); try.ProcessState.ExitCode() != exitBusy {
+		t.Errorf("a try ended with %v", err)
+	}
+	cmd := w.command("lockdir", "run", "k", "-c", "kill -PIPE $$")
+	cmd.Stderr = closed
+	must(t, cmd.Start())
+	w.awaitWaiters("k", 1)
+	// A later waiter's report, and its giving up, come after this one's report.
+	w.run("-w", "1.5", "k", "true").wantExit(exitBusy)
+	must(t, holder.Release())
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitSignalled+int(syscall.SIGPIPE) {
+		t.Errorf("it ended with %v, want the status of a command that SIGPIPE killed", err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/lockdir/lockdir"
 )
@@ -26,7 +27,7 @@ order in which they will be served. It writes nothing to the directory.`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     completeKeys(dir),
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON, one line for each look")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON on one line; with --watch, a line for each change")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes, until interrupted")
 	cmd.RunE = action(func(cmd *cobra.Command, keys []string) error {
 		return dir.with(func(locks *lockdir.Locker) error {
@@ -93,9 +94,12 @@ func follow(ctx context.Context, locks *lockdir.Locker, keys []string, asJSON bo
 			return err
 		}
 		text, out := now.format(asJSON), ""
-		_, live := liveColumns(os.Stdout)
+		columns, live := liveColumns(os.Stdout)
 		switch {
 		case live && !asJSON:
+			if _, height, _ := term.GetSize(int(os.Stdout.Fd())); height > 0 {
+				text = fit(text, columns, height)
+			}
 			if text != shown { // the ages change too
 				out = clearScreen + text
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,6 +36,8 @@ func row(key, state string, p lockdir.Party) []string {
 	switch {
 	case p.PID == 0:
 		pid = "?"
+	case p.ChildPID != 0:
+		state, pid = "held by child", pid+" (exited; child "+strconv.Itoa(p.ChildPID)+")"
 	case p.Orphaned:
 		state, pid = "held by child", pid+" (exited)"
 	case p.Foreign:
@@ -63,4 +66,21 @@ func align(rows [][]string) string {
 		b.WriteString(cells[last] + "\n")
 	}
 	return b.String()
+}
+
+// fit cuts a table to a screen, and says how many rows it left out. The last line of
+// the screen is the cursor's.
+func fit(table string, columns, height int) string {
+	rows := slices.Collect(strings.Lines(table))
+	used, kept := 0, 0
+	for i, row := range rows {
+		used += (uniseg.StringWidth(row) + columns - 1) / columns // a long row wraps
+		if used < height-1 {
+			kept = i + 1
+		}
+	}
+	if used < height {
+		return table
+	}
+	return strings.Join(rows[:kept], "") + "... " + strconv.Itoa(len(rows)-kept) + " more\n"
 }

@@ -36,3 +36,24 @@ func TestClippingCountsColumns(t *testing.T) {
 		}
 	}
 }
+
+func TestFittingCountsWrappedRows(t *testing.T) {
+	const table = "head\n0123456789ab\nb\nc\n"
+	for height, want := range map[int]string{6: table, 5: "head\n0123456789ab\n... 2 more\n", 4: "head\n... 3 more\n"} {
+		if got := fit(table, 10, height); got != want {
+			t.Errorf("in %d lines: got %q, want %q", height, got, want)
+		}
+	}
+}
+
+func TestLiveLineNamesTheHolderIn80Columns(t *testing.T) {
+	since, long := time.Now().Add(time.Hour), "nightly-backup-of-the-whole-database"
+	for want, s := range map[string]standing{
+		`lockdir: #2 for "db" (0s), held by psql, pid 4211, 0s +1`:                     {"db", 2, []lockdir.Party{{PID: 4211, Program: "psql", Since: since}, {}}},
+		`lockdir: #1 for "nightly-bac... (0s), held by nightly-ba..., pid 4194304, 0s`: {long, 1, []lockdir.Party{{PID: 4194304, Label: long, Since: since}}},
+	} {
+		if got := s.short(since, 80-margin); got != want {
+			t.Errorf("got\n%s\nwant\n%s", got, want)
+		}
+	}
+}

@@ -182,10 +182,10 @@ func TestLongWaitIsOneLiveLineOnATerminal(t *testing.T) {
 	w := newWorld(t)
 	holder := w.hold("k", lockdir.Label(strings.Repeat("long ", 50)))
 	s := w.inTerminal(w.command("lockdir", "run", "k", "--", "helper", "echo"))
-	const line = `\rlockdir: waiting \d+s for "k", place 1 in the queue: h[^\r\n]{0,5}\.\.\.`
+	const line = `\rlockdir: #1 for "k" \(\d+s\), held by "long[^\r\n]*`
 	s.expect("^" + line + line)
 	must(t, holder.Release())
-	s.expect(`\r {59}\rready \d+\.\r\n`)
+	s.expect(`\r {58}\rready \d+\.\r\n`)
 	s.wantCount("\n", 1)
 }
 
@@ -204,6 +204,14 @@ func TestWatchRedrawsATerminal(t *testing.T) {
 	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +free`)
 	w.hold("k")
 	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +held`)
+	s.send(ctrlC)
+	s.wantShellStatus("130")
+}
+
+func TestWatchFitsATerminal(t *testing.T) {
+	w := newWorld(t)
+	s := w.typeAtShell("lockdir status --watch k{1..30}")
+	s.expect(`\nk21 +free\r\n\.\.\. 9 more\r\n`)
 	s.send(ctrlC)
 	s.wantShellStatus("130")
 }

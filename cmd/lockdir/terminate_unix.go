@@ -4,6 +4,7 @@ package main
 
 import (
 	"maps"
+	"os"
 	"syscall"
 	"time"
 )
@@ -35,7 +36,7 @@ func (f family) refresh(root *child) {
 
 // terminate ends the command and its descendants: a shell that got SIGTERM alone
 // would leave its work running without the lock.
-func (c *child) terminate(grace time.Duration) {
+func (c *child) terminate(grace time.Duration, signals <-chan os.Signal) {
 	kin := family{}
 	signalAll := func(sig syscall.Signal) {
 		c.signal(sig)
@@ -47,7 +48,11 @@ func (c *child) terminate(grace time.Duration) {
 	signalAll(syscall.SIGTERM)
 	signalAll(syscall.SIGCONT) // a stopped process cannot act on it
 	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && (c.running() || len(kin) > 0); {
-		time.Sleep(50 * time.Millisecond)
+		select {
+		case sig := <-signals:
+			c.relay(sig)
+		case <-time.After(50 * time.Millisecond):
+		}
 		kin.refresh(c)
 	}
 	signalAll(syscall.SIGKILL)
