@@ -71,5 +71,5 @@ func (u *user) wait(key string, opts []lockdir.Option) (*lockdir.Lease, error) {
 		hint = "\nThe holder is in this process. Is it paused in t.Parallel, or are its parallel subtests waiting for room to run?"
 	}
 	return nil, fmt.Errorf("gave up on %.80q, as the test's deadline (-timeout) is near: %v%s",
-		strings.TrimPrefix(key, reserved), busy.InTheWay, hint)
+		key, busy.InTheWay, hint)
 }

@@ -2,7 +2,6 @@ package locktest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +18,8 @@ import (
 //
 // The users are different processes, and the first need not be the last. So what
 // SetUp makes has to outlive its process, and the value, which travels as JSON, has
-// to say all that TearDown needs.
+// to say all that TearDown needs. A value that JSON would change, such as one with
+// an unexported field that is set, is torn down and fails its user.
 //
 // A value is handed out only while it has had a live user ever since its set-up.
 // If the last user is killed, or a tear-down is killed or fails, the next user
@@ -27,6 +27,7 @@ import (
 type Fixture[T any] struct {
 	// Name identifies the fixture among all that use the lock directory, so
 	// include the project's. It is no key: it does not conflict with any Lock.
+	// All its users must have the same T.
 	Name string
 
 	// SetUp makes the fixture. If it fails, so does its user, and the next user
@@ -61,7 +62,7 @@ func (f Fixture[T]) Use(t testing.TB) T {
 func (f Fixture[T]) Run(tests func(value T) int) (code int) {
 	failed := func(err error) bool {
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "locktest:", err)
+			fmt.Fprintln(os.Stderr, explain(err))
 			if code == 0 {
 				code = 1
 			}
@@ -97,7 +98,7 @@ func (f Fixture[T]) join(u *user) (value T, leave func() error, err error) {
 		}
 		if err == nil {
 			// Also after its own set-up, so that every user gets the same.
-			err = r.read(&value, &pristine)
+			err = read(r, &value, &pristine)
 		}
 		if err == nil {
 			lease, err = u.Acquire(ctx, r.usersKey(), lockdir.Shared(), lockdir.Label(u.label))
@@ -150,7 +151,7 @@ func (f Fixture[T]) behindGate(u *user, acquire acquirer, work func(context.Cont
 // renew sets up a fixture that has no user, and first tears down what is left.
 func (f Fixture[T]) renew(ctx context.Context, u *user, r record) error {
 	var old T
-	if err := r.read(&old); !errors.Is(err, fs.ErrNotExist) {
+	if err := read(r, &old); !errors.Is(err, fs.ErrNotExist) {
 		u.logf("fixture %.80q was left behind by an earlier user: tearing it down", f.Name)
 		if err == nil {
 			err = f.tearDown(ctx, old)
@@ -173,10 +174,7 @@ func (f Fixture[T]) renew(ctx context.Context, u *user, r record) error {
 	if err != nil {
 		return fmt.Errorf("set-up: %w", err)
 	}
-	text, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(text, new(T))
-	}
+	text, err := encode(value)
 	if err == nil {
 		err = r.write(text)
 	}

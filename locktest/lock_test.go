@@ -146,7 +146,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	freshDir(t)
 	for want, body := range map[string]func(testing.TB){
 		"the key is empty":         func(t testing.TB) { locktest.Lock(t, "") },
-		"are reserved":             func(t testing.TB) { locktest.Lock(t, "\x00locktest/slot/0/db") },
+		"are reserved":             func(t testing.TB) { locktest.Lock(t, "locktest:slot/0/db") },
 		"slots must be at least 1": func(t testing.TB) { locktest.Slot(t, "db", 0) },
 		"negative":                 func(t testing.TB) { locktest.Lock(t, "db", lockdir.WaitAtMost(-1)) },
 		"the label has":            func(t testing.TB) { locktest.Lock(t, "db", lockdir.Label(strings.Repeat("x", 5000))) },
@@ -208,4 +208,15 @@ func BenchmarkLock(b *testing.B) {
 	b.Run("alone", each)
 	locktest.Lock(b, "other")
 	b.Run("beside another user", each)
+}
+
+func TestOnlyARequestThatWaitsSaysSo(t *testing.T) {
+	freshDir(t)
+	locktest.Lock(t, "db")
+	s := runSpy("TestOther", func(t testing.TB) { locktest.Lock(t, "db", lockdir.SkipIfBusy()) })
+	if contains(t, s.errors, `locktest: acquire "db": busy`); s.logs != "" {
+		t.Errorf("it logged %q", s.logs)
+	}
+	s = runSpy("TestOther", func(t testing.TB) { locktest.Lock(t, "db", lockdir.WaitAtMost(time.Millisecond)) })
+	contains(t, s.logs, "waiting for")
 }

@@ -36,7 +36,8 @@ import (
 //   - when [lockdir.SkipIfBusy] or [lockdir.WaitAtMost] gives up;
 //   - at once, if it would wait for t itself or for a test that encloses t.
 //
-// A lease that was lost fails the test when it ends.
+// A lease that was lost fails the test when it ends. Keys that start with
+// "locktest:" are reserved.
 //
 // Call t.Parallel first, or the test keeps the key while it is paused. Tests that
 // take several keys must take them in the same order.
@@ -84,9 +85,8 @@ func Slot(t testing.TB, key string, n int, opts ...lockdir.Option) int {
 	}
 }
 
-// reserved starts the keys that this package takes for itself. No command line
-// can spell it, and Lock refuses it.
-const reserved = "\x00locktest/"
+// reserved starts the keys that this package takes for itself. Lock refuses it.
+const reserved = "locktest:"
 
 // keep holds lease until t ends.
 func keep(t testing.TB, u *user, lease *lockdir.Lease) {
@@ -99,16 +99,18 @@ func keep(t testing.TB, u *user, lease *lockdir.Lease) {
 	})
 }
 
+func explain(err error) string { return "locktest: " + strings.TrimPrefix(err.Error(), "lockdir: ") }
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
-		t.Fatalf("locktest: %v", err)
+		t.Fatalf("%s", explain(err))
 	}
 }
 
 func report(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
-		t.Errorf("locktest: %v", err)
+		t.Errorf("%s", explain(err))
 	}
 }

@@ -2,7 +2,6 @@ package locktest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,7 +49,7 @@ func (r record) gateKey() string  { return reserved + "fixture/" + r.name }
 func (r record) usersKey() string { return reserved + "fixture-users/" + r.name }
 
 // read decodes the value into each of copies.
-func (r record) read(copies ...any) error {
+func read[T any](r record, copies ...*T) error {
 	var text []byte
 	err := r.inDir(func(dir *fsx.Dir) (err error) {
 		text, err = dir.ReadFile(r.name, math.MaxInt64)
@@ -58,7 +57,7 @@ func (r record) read(copies ...any) error {
 	})
 	for _, to := range copies {
 		if err == nil {
-			err = json.Unmarshal(text, to)
+			err = decode(text, to)
 		}
 	}
 	if err != nil {

@@ -125,10 +125,13 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 	if lease, err := u.nested(busy); lease != nil || err != nil {
 		return lease, err
 	}
-	u.logf("waiting for %.80q: %v", strings.TrimPrefix(key, reserved), busy.InTheWay)
+	if !waits(key, opts) {
+		return nil, err
+	}
+	u.logf("waiting for %.80q: %v", key, busy.InTheWay)
 	start := time.Now()
 	if lease, err = u.wait(key, opts); err == nil {
-		u.logf("got %.80q after %s", strings.TrimPrefix(key, reserved), time.Since(start).Round(time.Millisecond))
+		u.logf("got %.80q after %s", key, time.Since(start).Round(time.Millisecond))
 	}
 	return lease, err
 }
@@ -152,4 +155,20 @@ func labelIn(key string, opts []lockdir.Option) (label string, err error) {
 		return err
 	}, opts...)
 	return label, err
+}
+
+// waits reports whether a request with opts would wait at all. It lets them make one
+// that meets a holder.
+func waits(key string, opts []lockdir.Option) (waited bool) {
+	locks := lockdir.InMemory()
+	_ = locks.Do(background, key, func(context.Context, *lockdir.Lease) error {
+		ctx, cancel := context.WithCancel(background) // with the task's, it would be a deadlock
+		defer cancel()
+		_, err := locks.Acquire(ctx, key, with(opts, lockdir.OnWait(func(lockdir.Status) {
+			waited = true
+			cancel()
+		}))...)
+		return err // busy or cancelled
+	})
+	return waited
 }
