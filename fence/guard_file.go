@@ -16,7 +16,8 @@ import (
 // next boot, finds the old content or the new. If the file has been written with a
 // newer token, the error is [ErrStale] and nothing changes.
 //
-// A new file gets perm less the umask, and an existing one keeps its permissions.
+// A new file gets perm less the umask, and an existing one keeps its permissions
+// and, on Unix, its owner and group as far as the caller may give them away.
 // Symbolic links are followed. The [Guard]'s record is beside the file, named as it
 // plus ".fence". A crash can leave ".fence.tmp" too, until the next write.
 func WriteFile(ctx context.Context, token Token, path string, data []byte, perm fs.FileMode) error {
@@ -62,6 +63,7 @@ func writeTemp(temp, path string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	if _, err = f.Write(data); err == nil && old != nil {
+		keepOwner(f, old)
 		err = f.Chmod(perm) // gives back what the umask took
 	}
 	if err == nil {

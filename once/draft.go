@@ -52,7 +52,9 @@ func newDraft(dir *fsx.Dir) (*draft, error) {
 
 // seal puts the content on the disk.
 func (d *draft) seal() error {
-	if err := fsx.Sync(d.file); err != nil {
+	if err := fsx.Sync(d.file); errors.Is(err, fs.ErrClosed) {
+		return fmt.Errorf("the builder must not close its file, which File syncs and closes: %w", fs.ErrClosed)
+	} else if err != nil {
 		return err
 	}
 	if err := d.file.Close(); err != nil {

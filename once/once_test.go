@@ -234,3 +234,10 @@ func TestBadInputIsRefused(t *testing.T) {
 	s.want(s.file(nil), lockdir.ErrInvalid)
 	s.wantFiles()
 }
+
+func TestABuilderThatClosesItsFileIsToldNotTo(t *testing.T) {
+	err := newSite(t).file(func(_ context.Context, f *os.File) error { return f.Close() })
+	if err == nil || !strings.Contains(err.Error(), "the builder must not close") {
+		t.Fatalf("got error %v", err)
+	}
+}
