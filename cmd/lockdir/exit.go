@@ -96,9 +96,9 @@ func exit(cmd *cobra.Command, err error) {
 		complain(o.cause)
 		if o.status == exitUsage && !errors.Is(o.cause, lockdir.ErrBusy) { // -E can be 64 too
 			if !cmd.HasParent() {
-				fmt.Fprintln(stderr(), "To run a command under a lock: lockdir run KEY -- COMMAND")
+				say("To run a command under a lock: lockdir run KEY -- COMMAND\n")
 			}
-			fmt.Fprintf(stderr(), "Try '%s --help'.\n", cmd.CommandPath())
+			say("Try '%s --help'.\n", cmd.CommandPath())
 		}
 	}
 	if o.interrupted {
@@ -109,14 +109,16 @@ func exit(cmd *cobra.Command, err error) {
 
 const prefix = "lockdir: "
 
-// stderr is where messages go. If that is a closed pipe, the write only fails. SIGPIPE
-// is caught and not ignored, so that the command gets its default action, and not
-// before the first message, so that a silent run pays nothing.
-var stderr = sync.OnceValue(func() *os.File {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return os.Stderr
-})
+// catchSIGPIPE makes a write to a closed pipe merely fail. The signal is caught and
+// not ignored, so that the command gets its default action.
+var catchSIGPIPE = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) })
+
+// say writes to stderr, if anybody still reads that.
+func say(format string, args ...any) {
+	catchSIGPIPE() // only now, so that a silent run pays nothing
+	fmt.Fprintf(os.Stderr, format, args...)
+}
 
 func complain(err error) {
-	fmt.Fprintln(stderr(), prefix+escape(strings.TrimPrefix(err.Error(), prefix)))
+	say("%s\n", prefix+escape(strings.TrimPrefix(err.Error(), prefix)))
 }

@@ -81,7 +81,7 @@ func (p *progress) update(ctx context.Context) {
 	}
 	if columns, live := liveColumns(os.Stderr); live {
 		line := now.short(p.began, columns-margin)
-		fmt.Fprint(stderr(), "\r"+pad(line, min(p.drawn, columns-margin)))
+		say("\r%s", pad(line, min(p.drawn, columns-margin)))
 		p.drawn = uniseg.StringWidth(line)
 		return
 	}
@@ -91,7 +91,7 @@ func (p *progress) update(ctx context.Context) {
 		if len(now.holders) > 0 {
 			line += ": " + lockdir.Status{Holders: now.holders}.String()
 		}
-		fmt.Fprintln(stderr(), line)
+		say("%s\n", line)
 		p.logged = now
 	}
 }
@@ -101,10 +101,10 @@ func (p *progress) finish(granted bool, keys string) {
 	if p.drawn > 0 {
 		// Two more columns for the terminal's echo of Ctrl-C.
 		if columns, live := liveColumns(os.Stderr); live {
-			fmt.Fprint(stderr(), "\r"+strings.Repeat(" ", min(p.drawn+2, columns-1))+"\r")
+			say("\r%s\r", strings.Repeat(" ", min(p.drawn+2, columns-1)))
 		}
 	} else if granted && p.logged != nil {
-		fmt.Fprintf(stderr(), "%sgot %s after %s\n", prefix, keys, age(p.began))
+		say("%sgot %s after %s\n", prefix, keys, age(p.began))
 	}
 }
 
