@@ -10,7 +10,7 @@ import (
 // times as large, so that sweeping at each new file takes linear time in all. It
 // draws from intN, which returns a number from 0 to n-1.
 func (d *Dir) DueForSweep(intN func(n int64) int64) bool {
-	const small = 32 << 10 // bytes
+	const small = 8 << 10 // bytes
 	info, err := d.Stat(".")
 	return err == nil && intN(info.Size+1) <= small
 }
