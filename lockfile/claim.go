@@ -89,7 +89,7 @@ func (c *Claim) Token() fence.Token { return c.token }
 // grants, even if somebody breaks the lock.
 //
 // Step 0 adds no safety. It keeps claims that must fail from disturbing others,
-// and is skipped while a key is uncontended, and when the writer just ahead has left.
+// and is skipped while a key is uncontended.
 func (c *Claim) Try() (view View, err error) {
 	err = c.visit(func(dir *keyDir) error {
 		view, err = c.try(dir)
@@ -102,11 +102,8 @@ func (c *Claim) try(dir *keyDir) (View, error) {
 	// An upgrade's file stays while it waits, to hold back new readers.
 	stays := c.base != nil && !c.req.Try
 
-	expectFree := c.waiting == nil && dir.calm && !c.req.Try || c.waiting != nil && c.waiting.called
-	if c.waiting != nil {
-		c.waiting.called = false
-	}
-	if !stays && !expectFree {
+	uncontended := dir.calm && c.waiting == nil && !c.req.Try
+	if !stays && !uncontended {
 		view, err := c.look(dir) // step 0
 		if err != nil {
 			return view, err

@@ -1,21 +1,18 @@
 package lockfile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/wake"
-	"github.com/lockdir/lockdir/store"
 )
 
 // waiting is what a claim remembers between its sleeps.
 type waiting struct {
 	place   Place
 	placed  bool // it has posted a ticket, so its place is settled
-	called  bool // the exclusive request just ahead has left
 	pauses  int
 	ahead   int       // how many were ahead at the last sleep
 	movedAt time.Time // when that last changed
@@ -114,10 +111,7 @@ func (c *Claim) Sleep(ctx context.Context, view View, deadline time.Time) error 
 			return nil
 		}
 	}
-	woken, err := wake.Sleep(ctx, events, limit)
-	if e := view.blockers[0]; woken && view.Posted && e.mode == store.Exclusive {
-		c.waiting.called = isGone(t.path(cmp.Or(e.lock, e.ticket)))
-	}
+	_, err := wake.Sleep(ctx, events, limit)
 	return err
 }
 
