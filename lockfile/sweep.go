@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -92,7 +93,8 @@ func (w *sweeper) key(name string) (garbage bool) {
 		l, err := list(dir)
 		sample(w, slices.Concat(l.holders, l.waiters, l.others), func(e *Entry) bool {
 			verdict, _ := w.examine(dir, e)
-			if verdict != dead || !w.note(remove(dir, e)) {
+			// A waiter that has left since the listing, and closed its store, looks dead too.
+			if verdict != dead || isGone(dir.Join(cmp.Or(e.lock, e.ticket, e.note))) || !w.note(remove(dir, e)) {
 				return false
 			}
 			w.removed.Requests++

@@ -46,6 +46,10 @@ func openTree(path string, create bool) (_ *tree, err error) {
 	if err == nil {
 		t.keys, err = t.sub(keysName, create)
 	}
+	// Both may have been made meanwhile. Without owners, every ticket looks dead.
+	if err == nil && t.owners == nil && t.keys != nil {
+		t.owners, err = t.sub(ownersName, false)
+	}
 	if err != nil {
 		return nil, errors.Join(err, t.close())
 	}
