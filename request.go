@@ -155,8 +155,9 @@ func (r *request) explain(ctx context.Context, req *store.Request, err error) *E
 // one cannot hold up the queue.
 func (r *request) observe(ctx context.Context, req store.Request) {
 	l, onWait := r.locker, r.onWait
-	// The first look is made before the grant can come, so that it is never missed.
-	st, err := l.queue.InTheWay(ctx, &req)
+	// The first look is made before the grant can come, and even if a short limit has
+	// passed already, so that it is never missed.
+	st, err := l.queue.InTheWay(context.WithoutCancel(ctx), &req)
 	earlier, done := r.observed, make(chan struct{})
 	r.observed = done
 	l.observers.Add(1)

@@ -2,6 +2,7 @@ package lockdir_test
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"os"
 	"path/filepath"
@@ -144,4 +145,18 @@ func TestOnWaitMayUseTheLockerAndEndsBeforeTheRequestReturns(t *testing.T) {
 			}
 		})))
 	})
+}
+
+func TestOnWaitIsCalledHoweverShortTheLimit(t *testing.T) {
+	locks := lockdir.InMemory()
+	held, err := locks.Acquire(t.Context(), "k")
+	must(t, err)
+	for i := range 2000 {
+		called := false
+		_, err := locks.Acquire(t.Context(), "k", lockdir.WaitAtMost(1), lockdir.OnWait(func(lockdir.Status) { called = true }))
+		if !errors.Is(err, lockdir.ErrBusy) || !called {
+			t.Fatalf("request %d: %v; OnWait was called: %v", i, err, called)
+		}
+	}
+	must(t, held.Release())
 }
