@@ -12,7 +12,6 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"github.com/lockdir/lockdir/fsx"
@@ -32,7 +31,8 @@ type words struct {
 	last     atomic.Uint64
 	reserved atomic.Uint64
 	durable  atomic.Uint64
-	_        [2]uint64
+	stamp    atomic.Uint64 // when a token was last drawn; see vouch
+	_        uint64
 	tail     atomic.Uint64 // magic again: a file cut short reads as zeros from there on
 }
 
@@ -53,14 +53,17 @@ var ErrDamaged = errors.New("fence file is damaged")
 // Counter gives out rising tokens from a fence file, which any number of
 // processes can share. Tokens rise across kills, power loss and a clock set
 // back. A new file starts from the clock in microseconds, so they also rise
-// across its deletion, unless the clock is behind the last token.
+// across its deletion, and the restoring of an old copy, unless the clock is
+// behind the last token.
 //
 // It is safe for concurrent use, except for Close.
 type Counter struct {
 	path    string
 	id      fsx.FileID
+	file    *os.File // the mapping closes it
 	mapping *fsx.Mapping
 	block   atomic.Uint64
+	stamp   atomic.Uint64 // the last that this Counter wrote
 }
 
 // OpenCounter opens the fence file name in dir, and creates it if it is
@@ -81,57 +84,60 @@ func OpenCounter(dir *fsx.Dir, name string) (*Counter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Counter{path: dir.Join(name)}
+	c := &Counter{path: dir.Join(name), file: f}
 	c.block.Store(firstBlock)
-	if err := c.mapFile(f); err != nil {
+	info, err := c.mapFile()
+	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	if err := c.touch(c.enterBoot); err != nil {
+	if err := c.touch(func(w *words) error { w.enterBoot(info); return nil }); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
-func (c *Counter) mapFile(f *os.File) error {
-	info, err := fsx.Identify(f)
+func (c *Counter) mapFile() (fsx.Info, error) {
+	info, err := fsx.Identify(c.file)
 	if err != nil {
-		return err
+		return info, err
 	}
 	if info.Size != int64(fileSize) {
-		return c.damaged()
+		return info, c.damaged()
 	}
 	c.id = info.ID
-	c.mapping, err = fsx.Map(f, fileSize)
-	return err
+	c.mapping, err = fsx.Map(c.file, fileSize)
+	return info, err
 }
 
 // enterBoot moves the counter past whatever an earlier boot may have given out.
 // It also starts a new file. The clock is read only now that the file is in
 // place: a creator may have stalled while another file came and went.
-func (c *Counter) enterBoot(w *words) error {
+func (w *words) enterBoot(file fsx.Info) {
 	var this uint64
 	if id := boot.ID(); id != "" {
 		hash := fnv.New64a()
 		// A copy, such as a restored backup, is as far behind as another boot.
-		_, _ = fmt.Fprint(hash, id, c.id)
+		_, _ = fmt.Fprint(hash, id, file.ID)
 		this = hash.Sum64()
 	}
 	if this == 0 || w.boot.Load() != this {
-		// A clock that is centuries off must not use up the tokens.
-		clock := uint64(min(max(time.Now().UnixMicro(), 0), int64(MaxToken/2)))
-		raise(&w.last, max(w.reserved.Load(), clock))
+		w.skipAhead()
+		w.stamp.Store(freshStamp(file))
 		w.boot.Store(this)
 	}
-	return nil
 }
 
 // Next returns a token higher than all that this file gave before the call.
 func (c *Counter) Next() (token Token, err error) {
 	err = c.touch(func(w *words) error {
 		for {
+			// Loaded first, so that the swap fails if the file is restored after vouch.
 			last := w.last.Load()
+			if err := c.vouch(w, false); err != nil {
+				return err
+			}
 			if last >= w.durable.Load() {
-				if err := c.reserve(w, last); err != nil {
+				if err := c.reserve(w); err != nil {
 					return err
 				}
 			} else if w.last.CompareAndSwap(last, last+1) {
@@ -146,8 +152,9 @@ func (c *Counter) Next() (token Token, err error) {
 	return token, nil
 }
 
-// reserve makes a block of tokens after last safe to give out.
-func (c *Counter) reserve(w *words, last uint64) error {
+// reserve makes the next block of tokens safe to give out.
+func (c *Counter) reserve(w *words) error {
+	last := w.last.Load()
 	if last >= uint64(MaxToken) {
 		return fmt.Errorf("fence file %s has given out its last token", c.path)
 	}
@@ -166,8 +173,9 @@ func (c *Counter) reserve(w *words, last uint64) error {
 			}
 		}
 	}
+	err := c.vouch(w, true)
 	raise(&w.durable, limit)
-	return nil
+	return err
 }
 
 // cannotSync is true of a directory far above ours that is unreadable, or on a

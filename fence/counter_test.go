@@ -50,6 +50,12 @@ func drawAbove(t *testing.T, c *fence.Counter, floor fence.Token) fence.Token {
 
 func clockToken() fence.Token { return fence.Token(time.Now().UnixMicro()) }
 
+func awaitClock(token fence.Token) {
+	for clockToken() < token {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func TestCountersOnOneFileGiveOneRisingSeries(t *testing.T) {
 	dir, last := t.TempDir(), clockToken()
 	counters := []*fence.Counter{openCounter(t, dir), openCounter(t, dir)}
@@ -143,16 +149,21 @@ func TestProcessesThatRaceToCreateAndAreKilledNeverShareAToken(t *testing.T) {
 	drawAbove(t, openCounter(t, dir), risingAndDistinct(t, drawn))
 }
 
-func TestSyncsAreRare(t *testing.T) {
-	c := openCounter(t, t.TempDir())
-	last := drawAbove(t, c, 0)
+func countSyncs(t *testing.T) *atomic.Int64 {
 	var syncs atomic.Int64
-	defer seam.Install(seam.Hooks{Before: func(op seam.Op, _ string) error {
+	t.Cleanup(seam.Install(seam.Hooks{Before: func(op seam.Op, _ string) error {
 		if op == seam.Sync {
 			syncs.Add(1)
 		}
 		return nil
-	}})()
+	}}))
+	return &syncs
+}
+
+func TestSyncsAreRare(t *testing.T) {
+	c := openCounter(t, t.TempDir())
+	last := drawAbove(t, c, 0)
+	syncs := countSyncs(t)
 	for range 30_000 {
 		last = drawAbove(t, c, last)
 	}
@@ -194,9 +205,7 @@ func TestADeletedFileIsNoticedAndItsSuccessorStartsFromTheClock(t *testing.T) {
 	inPlace(true)
 	noError(t, fsx.Remove(filepath.Join(dir, counterName)))
 	inPlace(false)
-	for clockToken() < last { // a coarse clock
-		time.Sleep(time.Millisecond)
-	}
+	awaitClock(last) // it may be coarse
 	drawAbove(t, openCounter(t, dir), last)
 	inPlace(false)
 }

@@ -179,6 +179,9 @@ type Info struct {
 	ID       FileID
 	Size     int64
 	Modified time.Time
+	// Changed is the last change to the content or the attributes, which no program
+	// can set. On Windows it is Modified.
+	Changed time.Time
 }
 
 // Stat describes an entry, or d itself if name is ".".

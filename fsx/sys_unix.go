@@ -74,7 +74,7 @@ func fstat(f *os.File) (Info, error) {
 
 //nolint:unconvert // the fields' types differ between systems
 func infoOf(st *unix.Stat_t) Info {
-	return Info{FileID{uint64(st.Dev), uint64(st.Ino)}, st.Size, time.Unix(st.Mtim.Unix())}
+	return Info{FileID{uint64(st.Dev), uint64(st.Ino)}, st.Size, time.Unix(st.Mtim.Unix()), time.Unix(st.Ctim.Unix())}
 }
 
 func syncDir(path string) error {

@@ -121,10 +121,12 @@ func fstat(f *os.File) (Info, error) { return infoOf(handle(f.Fd())) }
 func infoOf(h handle) (Info, error) {
 	var st windows.ByHandleFileInformation
 	err := windows.GetFileInformationByHandle(h, &st)
+	written := time.Unix(0, st.LastWriteTime.Nanoseconds())
 	return Info{
 		ID:       FileID{uint64(st.VolumeSerialNumber), uint64(st.FileIndexHigh)<<32 | uint64(st.FileIndexLow)},
 		Size:     int64(st.FileSizeHigh)<<32 | int64(st.FileSizeLow),
-		Modified: time.Unix(0, st.LastWriteTime.Nanoseconds()),
+		Modified: written,
+		Changed:  written,
 	}, err
 }
 
