@@ -73,7 +73,7 @@ func newEra() *era {
 // To share locks between users, create it yourself: what lockdir puts in it takes
 // its permissions.
 //
-// A network file system is refused. See also [OpenDefault].
+// Network and most FUSE file systems are refused. See also [OpenDefault].
 func Open(dir string, opts ...LockerOption) (*Locker, error) {
 	c := configure(opts)
 	var s interface {

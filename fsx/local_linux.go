@@ -21,5 +21,8 @@ var networkKinds = map[uint32]string{
 func (d *Dir) networkKind() (string, error) {
 	var st unix.Statfs_t
 	err := unix.Fstatfs(d.handle, &st)
+	if err == nil && st.Type == unix.FUSE_SUPER_MAGIC {
+		return d.fuseKind()
+	}
 	return networkKinds[uint32(st.Type)], err
 }
