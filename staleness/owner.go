@@ -25,6 +25,7 @@ type Owner struct {
 	id   fsx.FileID
 	dir  *fsx.Dir
 	file *os.File
+	size int // without an heir
 }
 
 // Publish writes a record of this process into dir, which must stay open until
@@ -32,13 +33,18 @@ type Owner struct {
 // same PID and start time. It is locked before it appears.
 func Publish(dir *fsx.Dir) (*Owner, error) {
 	o := &Owner{name: strings.ToLower(rand.Text()[:nameLength]), dir: dir}
+	record := self().record()
 	var err error
-	o.file, err = dir.Publish(o.name, self().record(), func(f *os.File) error {
+	o.file, err = dir.Publish(o.name, record, func(f *os.File) error {
 		info, err := fsx.Identify(f)
 		if err != nil {
 			return err
 		}
-		o.id = info.ID
+		added, err := addView(f)
+		if err != nil {
+			return err
+		}
+		o.id, o.size = info.ID, len(record)+added
 		return fsx.Lock(f)
 	})
 	if err != nil {
@@ -74,9 +80,7 @@ func (o *Owner) HandTo(pid int) error {
 	if pid <= 0 || int64(pid) > math.MaxInt32 {
 		return fmt.Errorf("%d is not a process ID", pid)
 	}
-	p := self()
-	p.HeirPID, p.HeirStart = pid, startOf(pid)
-	_, err := o.file.WriteAt(p.record(), 0) // only the last line changes
+	_, err := o.file.WriteAt(heirLine(pid, startOf(pid)), int64(o.size))
 	return err
 }
 
@@ -108,5 +112,11 @@ func Examine(dir *fsx.Dir, name string) (p Process, dead bool, err error) {
 		return p, false, err
 	}
 	// A record that names this process, but is not locked, is from before an exec.
-	return p, (p.IsSelf() || p.Find() != Running) && p.Heir().Find() != Running, nil
+	if !p.IsSelf() && p.Find() == Running || p.Heir().Find() == Running {
+		return p, false, nil
+	}
+	if !p.ofAnotherBoot() {
+		err = checkView(f, string(text))
+	}
+	return p, err == nil, err
 }

@@ -70,13 +70,18 @@ const (
 
 // Find looks for p among the running processes. It sends no signal.
 func (p Process) Find() Sighting {
-	if me := self(); p.Boot != "" && me.Boot != "" && p.Boot != me.Boot {
+	if p.ofAnotherBoot() {
 		return Ended
 	}
 	if !p.visible() {
 		return OutOfSight
 	}
 	return find(p.PID, p.Start)
+}
+
+func (p Process) ofAnotherBoot() bool {
+	me := self()
+	return p.Boot != "" && me.Boot != "" && p.Boot != me.Boot
 }
 
 // visible reports whether p's PID and start time mean here what they meant to p.
@@ -89,13 +94,13 @@ func (p Process) visible() bool {
 func (p Process) IsSelf() bool { return p.visible() && p.PID == self().PID && p.Start == self().Start }
 
 func (p Process) record() []byte {
-	text := fmt.Appendf(nil, "pid %d\nstart %d\nboot %q\nnamespace %q\nprogram %q\n",
+	return fmt.Appendf(nil, "pid %d\nstart %d\nboot %q\nnamespace %q\nprogram %q\n",
 		p.PID, p.Start, p.Boot, p.Namespace, p.Program)
-	if p.HeirPID != 0 || p.HeirStart != 0 {
-		// A fixed width, so that a later heir overwrites all of an earlier.
-		text = fmt.Appendf(text, "heir %010d %020d\n", p.HeirPID, p.HeirStart)
-	}
-	return text
+}
+
+// heirLine has a fixed width, so that a later heir overwrites all of an earlier.
+func heirLine(pid int, start uint64) []byte {
+	return fmt.Appendf(nil, "heir %010d %020d\n", pid, start)
 }
 
 // parseRecord accepts only a record with every field. It skips lines that it

@@ -51,7 +51,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add("\x00\x00")
 	f.Fuzz(func(t *testing.T, text string) {
 		p, ok := parseRecord(text)
-		if again, _ := parseRecord(string(p.record())); again != p || p.PID < 0 || !ok && p != (Process{}) {
+		if again, _ := parseRecord(string(p.record()) + string(heirLine(p.HeirPID, p.HeirStart))); again != p || p.PID < 0 || !ok && p != (Process{}) {
 			t.Fatalf("read as %+v, %v, and then as %+v", p, ok, again)
 		}
 	})
