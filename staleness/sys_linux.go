@@ -5,32 +5,32 @@ package staleness
 import (
 	"errors"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/lockdir/lockdir/internal/procstat"
 )
 
 func identify() (start uint64, namespace string) {
 	pidSpace, _ := os.Readlink("/proc/self/ns/pid")
 	timeSpace, _ := os.Readlink("/proc/self/ns/time") // start times shift with it; older kernels have none
 	namespace = strings.TrimSpace(pidSpace + " " + timeSpace)
-	// A /proc of another namespace would describe the wrong processes.
-	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(os.Getpid()) {
+	if !procstat.Usable() {
 		return 0, namespace
 	}
 	return startOf(os.Getpid()), namespace
 }
 
 func startOf(pid int) uint64 {
-	start, _, _ := readStat(pid)
-	return start
+	stat, _ := procstat.Read(pid)
+	return stat.Start
 }
 
 func find(pid int, start uint64) Sighting {
-	started, zombie, ok := readStat(pid)
+	stat, ok := procstat.Read(pid)
 	switch {
-	case ok && started == start && !zombie:
+	case ok && stat.Start == start && !stat.Ended:
 		return Running
 	case ok:
 		return Ended
@@ -40,27 +40,6 @@ func find(pid int, start uint64) Sighting {
 		return Ended
 	}
 	return OutOfSight
-}
-
-func readStat(pid int) (start uint64, zombie, ok bool) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	if err != nil {
-		return 0, false, false
-	}
-	return parseStat(string(text))
-}
-
-func parseStat(text string) (start uint64, zombie, ok bool) {
-	// Positions after the program's name, which can contain anything.
-	const state, threads, startTime = 0, 17, 19
-	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) <= startTime {
-		return 0, false, false
-	}
-	start, err := strconv.ParseUint(fields[startTime], 10, 64)
-	// A zombie with more threads has lost only its main thread.
-	zombie = fields[state] == "X" || fields[state] == "Z" && (fields[threads] == "1" || fields[threads] == "0")
-	return start, zombie, err == nil
 }
 
 // pidfd sleeps in Go's poller, so it needs no thread.

@@ -12,7 +12,7 @@ import (
 // process is one line of the system's list of running processes.
 type process struct {
 	parent int
-	start  string // tells it from a later one with the same PID
+	start  uint64 // tells it from a later one with the same PID
 }
 
 // family is the command's descendants, by PID. One whose parent ends stays in it.

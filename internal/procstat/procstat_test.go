@@ -1,6 +1,4 @@
-//go:build !lockdir_portable
-
-package staleness
+package procstat
 
 import (
 	"fmt"
@@ -18,11 +16,11 @@ func TestOnlyAZombieWithNoOtherThreadHasEnded(t *testing.T) {
 		threads int
 		ended   bool
 	}{{"R", 1, false}, {"D", 1, false}, {"T", 1, false}, {"t", 1, false}, {"Z", 2, false}, {"Z", 10, false}, {"Z", 1, true}, {"X", 0, true}} {
-		if start, ended, ok := parseStat(statLine("a", c.state, c.threads, 777)); start != 777 || ended != c.ended || !ok {
-			t.Errorf("%+v is read as %d, %v, %v", c, start, ended, ok)
+		if got, ok := parse(statLine("a", c.state, c.threads, 777)); got != (Stat{1, 777, c.ended}) || !ok {
+			t.Errorf("%+v is read as %+v, %v", c, got, ok)
 		}
 	}
-	if _, _, ok := parseStat(statLine("a", "S", 1, 777)[:40]); ok {
+	if _, ok := parse(statLine("a", "S", 1, 777)[:40]); ok {
 		t.Error("a short line is accepted")
 	}
 }
@@ -31,9 +29,9 @@ func FuzzStat(f *testing.F) {
 	f.Add("a) Z (b", uint64(1))
 	f.Add(statLine("\n", "Z", 1, 5), uint64(1<<63))
 	f.Fuzz(func(t *testing.T, name string, want uint64) {
-		parseStat(name) // any text at all
-		if start, ended, ok := parseStat(statLine(name, "S", 1, want)); start != want || ended || !ok {
-			t.Fatalf("the name changes the reading to %d, %v, %v", start, ended, ok)
+		parse(name) // any text at all
+		if got, ok := parse(statLine(name, "S", 1, want)); got != (Stat{1, want, false}) || !ok {
+			t.Fatalf("the name changes the reading to %+v, %v", got, ok)
 		}
 	})
 }
