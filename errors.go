@@ -1,7 +1,6 @@
 package lockdir
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -95,17 +94,4 @@ func unlessLost(err error) error {
 		return nil
 	}
 	return err
-}
-
-// ended returns why ctx has ended, or nil.
-func ended(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
-	}
-	cause := context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
 }

@@ -54,7 +54,7 @@ func (l *Lease) peek() extras {
 }
 
 func (r *request) newLease(ctx context.Context, keys []string) *Lease {
-	l := &Lease{locker: r.locker, mode: r.mode, values: ctx}
+	l := &Lease{locker: r.locker, mode: r.Mode, values: ctx}
 	l.keys, l.claims = append(l.oneKey[:0], keys...), l.oneClaim[:0]
 	return l
 }

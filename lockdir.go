@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/lockfile"
 	"github.com/lockdir/lockdir/store"
 	"github.com/lockdir/lockdir/ticketqueue"
@@ -151,5 +152,5 @@ func (l *Locker) usable(ctx context.Context) error {
 	if l.closed.Err() != nil {
 		return ErrClosed
 	}
-	return ended(ctx)
+	return wake.Ended(ctx)
 }

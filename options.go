@@ -1,43 +1,18 @@
 package lockdir
 
 import (
-	"fmt"
 	"time"
 
+	"github.com/lockdir/lockdir/internal/option"
 	"github.com/lockdir/lockdir/store"
 )
 
 // Option shapes one request. Of two that set the same thing, the later counts.
 type Option func(*options)
 
-type options struct {
-	mode    Mode
-	label   string
-	limit   time.Duration
-	limited bool
-	onWait  func(Status)
-}
+type options = option.Set
 
-func apply(opts []Option) (options, error) {
-	if len(opts) == 0 {
-		return options{}, nil // without an allocation
-	}
-	o := &options{}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(o)
-		}
-	}
-	if o.limited && o.limit < 0 {
-		return *o, fmt.Errorf("%w: the time to wait is negative (%s)", ErrInvalid, o.limit)
-	}
-	return *o, nil
-}
-
-// tries reports whether the request is not to wait at all.
-func (o *options) tries() bool { return o.limited && o.limit == 0 }
-
-func inMode(m Mode) Option { return func(o *options) { o.mode = m } }
+func inMode(m Mode) Option { return func(o *options) { o.Mode = m } }
 
 // Exclusive asks to be the only holder. It is the default.
 func Exclusive() Option { return inMode(store.Exclusive) }
@@ -53,7 +28,7 @@ func Upgradable() Option { return inMode(store.Upgradable) }
 func Slots(n int) Option { return inMode(store.Slots(n)) }
 
 // Wait waits until the grant or the end of the context. It is the default.
-func Wait() Option { return func(o *options) { o.limited = false } }
+func Wait() Option { return func(o *options) { o.Limited = false } }
 
 // SkipIfBusy fails with [ErrBusy] instead of waiting. Of any number of such
 // requests made at once on a free key, exactly one wins.
@@ -64,18 +39,18 @@ func SkipIfBusy() Option { return WaitAtMost(0) }
 
 // WaitAtMost waits for d, and then acts as [SkipIfBusy].
 func WaitAtMost(d time.Duration) Option {
-	return func(o *options) { o.limited, o.limit = true, d }
+	return func(o *options) { o.Limited, o.Limit = true, d }
 }
 
 // Label describes the request to whoever it blocks, in up to 4 KiB. Anybody who
 // can read the lock directory can read it.
-func Label(text string) Option { return func(o *options) { o.label = text } }
+func Label(text string) Option { return func(o *options) { o.Label = text } }
 
 // OnWait calls f with the holders, and the waiters ahead, that are in the way:
 // when the wait starts, and when they change. Changes in quick succession are
 // merged. The calls come one at a time from another goroutine, and have ended
 // when the request returns.
-func OnWait(f func(Status)) Option { return func(o *options) { o.onWait = f } }
+func OnWait(f func(Status)) Option { return func(o *options) { o.OnWait = f } }
 
 // LockerOption shapes a [Locker].
 type LockerOption func(*config)

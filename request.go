@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lockdir/lockdir/internal/option"
+	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -24,7 +26,7 @@ var errTimeUp = errors.New("time is up")
 
 func (r *request) begin(ctx context.Context, opts []Option) (err error) {
 	r.era = r.locker.era.Load()
-	if r.options, err = apply(opts); err != nil {
+	if r.options, err = option.Apply(opts); err != nil {
 		return err
 	}
 	return r.locker.usable(ctx)
@@ -32,14 +34,14 @@ func (r *request) begin(ctx context.Context, opts []Option) (err error) {
 
 // check refuses what could never be granted. An upgrade does not wait for base.
 func (r *request) check(ctx context.Context, key string, base *Lease) error {
-	req := store.Request{Key: key, Mode: r.mode, Label: r.label}
+	req := store.Request{Key: key, Mode: r.Mode, Label: r.Label}
 	if base != nil {
 		req.Base = base.claims[0]
 	}
 	if err := req.Check(); err != nil {
 		return err
 	}
-	if r.tries() {
+	if r.Tries() {
 		return nil // a try finds its own caller busy, like anybody else
 	}
 	var own []Mode
@@ -48,14 +50,14 @@ func (r *request) check(ctx context.Context, key string, base *Lease) error {
 			own = append(own, outer.mode)
 		}
 	}
-	if store.Blockers(r.mode, own, func(m Mode) Mode { return m }) != nil {
+	if store.Blockers(r.Mode, own, func(m Mode) Mode { return m }) != nil {
 		return ErrDeadlock
 	}
 	return nil
 }
 
 func (r *request) fail(key string, err error) *Error {
-	e := &Error{Op: r.op, Key: key, Mode: r.mode, Err: err}
+	e := &Error{Op: r.op, Key: key, Mode: r.Mode, Err: err}
 	if !r.waitsAt.IsZero() {
 		e.Waited = time.Since(r.waitsAt)
 	}
@@ -65,8 +67,8 @@ func (r *request) fail(key string, err error) *Error {
 // take gets one key for lease.
 func (r *request) take(ctx context.Context, key string, lease *Lease, base store.Claim) (*store.Member, error) {
 	req := store.Request{
-		Key: key, Mode: r.mode, Label: r.label, Rank: r.locker.config.rank(r.mode),
-		Try: r.tries(), Base: base, OnLoss: lease.lose,
+		Key: key, Mode: r.Mode, Label: r.Label, Rank: r.locker.config.rank(r.Mode),
+		Try: r.Tries(), Base: base, OnLoss: lease.lose,
 	}
 	claim, err := r.ask(ctx, &req)
 	if errors.Is(err, errTimeUp) {
@@ -87,7 +89,7 @@ func (r *request) ask(ctx context.Context, req *store.Request) (*store.Member, e
 	}
 	// A grant that races the end of its request is handed back.
 	if err == nil {
-		err = ended(ctx)
+		err = wake.Ended(ctx)
 	}
 	if err == nil {
 		return claim, nil
@@ -105,7 +107,7 @@ func (r *request) wait(ctx context.Context, req *store.Request, claim *store.Mem
 	era := r.era
 	// Most of a crowd waits in memory until it inherits the key, and is spared the
 	// cost of a context.
-	if sent := claim.Sent(); sent != nil && !r.limited && r.onWait == nil {
+	if sent := claim.Sent(); sent != nil && !r.Limited && r.OnWait == nil {
 		select {
 		case <-sent:
 		case <-ctx.Done():
@@ -118,11 +120,11 @@ func (r *request) wait(ctx context.Context, req *store.Request, claim *store.Mem
 	waitCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(era, func() { cancel(context.Cause(era)) })()
-	if r.limited && !req.Try {
-		timer := time.AfterFunc(r.limit-time.Since(r.waitsAt), func() { cancel(errTimeUp) })
+	if r.Limited && !req.Try {
+		timer := time.AfterFunc(r.Limit-time.Since(r.waitsAt), func() { cancel(errTimeUp) })
 		defer timer.Stop()
 	}
-	if r.onWait != nil && !req.Try {
+	if r.OnWait != nil && !req.Try {
 		r.observe(waitCtx, *req)
 	}
 	err := claim.Wait(waitCtx)
@@ -138,7 +140,7 @@ func (r *request) wait(ctx context.Context, req *store.Request, claim *store.Mem
 // explain makes the error of a request that the store did not grant, and names
 // who was in its way.
 func (r *request) explain(ctx context.Context, req *store.Request, err error) *Error {
-	if cause := ended(ctx); cause != nil && errors.Is(err, ctx.Err()) {
+	if cause := wake.Ended(ctx); cause != nil && errors.Is(err, ctx.Err()) {
 		err = cause
 	}
 	e := r.fail(req.Key, err)
@@ -154,7 +156,7 @@ func (r *request) explain(ctx context.Context, req *store.Request, err error) *E
 // observe calls OnWait until ctx ends. The calls run beside the wait, so a slow
 // one cannot hold up the queue.
 func (r *request) observe(ctx context.Context, req store.Request) {
-	l, onWait := r.locker, r.onWait
+	l, onWait := r.locker, r.OnWait
 	// The first look is made before the grant can come, and even if a short limit has
 	// passed already, so that it is never missed.
 	st, err := l.queue.InTheWay(context.WithoutCancel(ctx), &req)

@@ -35,7 +35,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	r := &request{locker: l.locker, op: "upgrade"}
 	defer r.finish()
 	err := r.begin(ctx, opts)
-	r.mode, r.label = store.Upgrade, cmp.Or(r.label, l.claims[0].Label())
+	r.Mode, r.Label = store.Upgrade, cmp.Or(r.Label, l.claims[0].Label())
 	waitCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	u := &upgrade{lease: r.newLease(ctx, l.keys), cancel: cancel, settled: make(chan struct{})}

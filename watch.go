@@ -30,7 +30,7 @@ func (l *Locker) next(ctx context.Context, key string, last Status, pause time.D
 	defer context.AfterFunc(l.closed, func() { wake.Send(changed) })()
 	for {
 		if _, err := wake.Sleep(ctx, nil, pause); err != nil {
-			return Status{}, failed("watch", key, ended(ctx))
+			return Status{}, failed("watch", key, wake.Ended(ctx))
 		}
 		// Armed before the look, so that no change falls between them.
 		stop, reliable := l.queue.Notify(key, changed)

@@ -121,11 +121,7 @@ func (g *Guard) alone(ctx context.Context, open opener, use func(*os.File) error
 		}
 		_, _ = wake.Sleep(ctx, nil, pause) // the loop sees an ended ctx
 	}
-	err := ctx.Err()
-	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		err = fmt.Errorf("%w: %w", err, cause)
-	}
-	return fmt.Errorf("fence: waiting for %s: %w", g.path, err)
+	return fmt.Errorf("fence: waiting for %s: %w", g.path, wake.Ended(ctx))
 }
 
 // tryLock opens the record afresh, since one that was deleted or restored

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/option"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -110,11 +111,16 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 	if u.test != nil {
 		u.test.Helper()
 	}
+	asked, err := option.Apply(opts)
+	if err == nil {
+		err = (&store.Request{Key: key, Mode: asked.Mode, Label: asked.Label}).Check() // before the label is cut
+	}
+	if err != nil {
+		return nil, &lockdir.Error{Op: "acquire", Key: key, Mode: asked.Mode, Err: err}
+	}
 	label := u.label
-	if own, err := labelIn(key, opts); err != nil {
-		return nil, err
-	} else if own != "" {
-		label = cut(label + ": " + own)
+	if asked.Label != "" {
+		label = cut(label + ": " + asked.Label)
 	}
 	opts = with(opts, lockdir.Label(label))
 	lease, err := u.Acquire(background, key, with(opts, lockdir.SkipIfBusy())...)
@@ -125,7 +131,7 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 	if lease, err := u.nested(busy); lease != nil || err != nil {
 		return lease, err
 	}
-	if !waits(key, opts) {
+	if asked.Tries() {
 		return nil, err
 	}
 	u.logf("waiting for %.80q: %v", key, busy.InTheWay)
@@ -138,37 +144,4 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 
 func with(opts []lockdir.Option, last lockdir.Option) []lockdir.Option {
 	return append(slices.Clip(opts), last)
-}
-
-// labelIn checks opts and returns their label. Options are opaque, so it lets them
-// make a request that meets nobody.
-func labelIn(key string, opts []lockdir.Option) (label string, err error) {
-	if len(opts) == 0 {
-		return "", nil
-	}
-	locks := lockdir.InMemory()
-	err = locks.Do(background, key, func(ctx context.Context, _ *lockdir.Lease) error {
-		st, err := locks.Status(ctx, key)
-		if err == nil {
-			label = st.Holders[0].Label
-		}
-		return err
-	}, opts...)
-	return label, err
-}
-
-// waits reports whether a request with opts would wait at all. It lets them make one
-// that meets a holder.
-func waits(key string, opts []lockdir.Option) (waited bool) {
-	locks := lockdir.InMemory()
-	_ = locks.Do(background, key, func(context.Context, *lockdir.Lease) error {
-		ctx, cancel := context.WithCancel(background) // with the task's, it would be a deadlock
-		defer cancel()
-		_, err := locks.Acquire(ctx, key, with(opts, lockdir.OnWait(func(lockdir.Status) {
-			waited = true
-			cancel()
-		}))...)
-		return err // busy or cancelled
-	})
-	return waited
 }

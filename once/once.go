@@ -19,6 +19,7 @@ import (
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/wake"
 )
 
 // Builder writes a file's content to f, which is empty and has a temporary name.
@@ -131,10 +132,7 @@ func produce(ctx context.Context, lease *lockdir.Lease, path string, build Build
 		return err
 	}
 	// A build that was told to stop may have cut its work short without saying so.
-	if err := ctx.Err(); err != nil {
-		if cause := context.Cause(ctx); !errors.Is(err, cause) {
-			err = fmt.Errorf("%w: %w", err, cause)
-		}
+	if err := wake.Ended(ctx); err != nil {
 		return failed(err)
 	}
 	if err := d.seal(); err != nil {

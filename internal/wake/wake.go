@@ -4,6 +4,8 @@ package wake
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 )
 
@@ -31,6 +33,20 @@ func Sleep(ctx context.Context, c <-chan struct{}, d time.Duration) (woken bool,
 	case <-ctx.Done():
 		return false, ctx.Err()
 	}
+}
+
+// Ended returns why ctx has ended, as an error that matches both its Err and its
+// cause, or nil.
+func Ended(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		return nil
+	}
+	cause := context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
 }
 
 // Set is the sleepers that wait for one thing. Its user guards it.

@@ -1,0 +1,39 @@
+// Package option holds what a request's options add up to. They are opaque to
+// users, but locktest has to read them.
+package option
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lockdir/lockdir/store"
+)
+
+// Set is the options of one request.
+type Set struct {
+	Mode    store.Mode
+	Label   string
+	Limit   time.Duration
+	Limited bool
+	OnWait  func(store.Status)
+}
+
+// Apply returns what opts add up to.
+func Apply[O ~func(*Set)](opts []O) (Set, error) {
+	if len(opts) == 0 {
+		return Set{}, nil // without an allocation
+	}
+	s := &Set{}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(s)
+		}
+	}
+	if s.Limited && s.Limit < 0 {
+		return *s, fmt.Errorf("%w: the time to wait is negative (%s)", store.ErrInvalid, s.Limit)
+	}
+	return *s, nil
+}
+
+// Tries reports whether the request is not to wait at all.
+func (s *Set) Tries() bool { return s.Limited && s.Limit == 0 }
