@@ -17,13 +17,13 @@ func (d *Dir) fuseKind() (string, error) {
 	if err := unix.Fstat(d.handle, &st); err != nil {
 		return "", err
 	}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")                 // without it, none is known
-	switch kind := mountType(string(mounts), uint64(st.Dev)); kind { //nolint:unconvert // narrower on MIPS
-	case "fuseblk", "fuse.fuse-overlayfs": // a disk, and the root of a rootless container
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")  // without it, none is known
+	kind := mountType(string(mounts), uint64(st.Dev)) //nolint:unconvert // narrower on MIPS
+	// A disk, and the root of a rootless container.
+	if strings.HasPrefix(kind, "fuseblk") || kind == "fuse.fuse-overlayfs" {
 		return "", nil
-	default:
-		return cmp.Or(kind, "fuse"), nil
 	}
+	return cmp.Or(kind, "fuse"), nil
 }
 
 func mountType(mountinfo string, device uint64) string {
