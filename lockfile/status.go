@@ -91,10 +91,12 @@ func (t *tree) describe(dir *fsx.Dir, entries []*Entry) store.Status {
 			waiters = append(waiters, p)
 			continue
 		}
-		if p.Orphaned = !e.process.IsSelf() && e.process.Find() == staleness.Ended; p.Orphaned {
-			if _, dead, _ := staleness.Examine(dir, e.lock); dead || isGone(dir.Join(e.lock)) {
+		if !e.process.IsSelf() && e.process.Find() == staleness.Ended {
+			_, dead, err := staleness.Examine(dir, e.lock)
+			if dead || isGone(dir.Join(e.lock)) {
 				continue // it has just died or left
 			}
+			p.Orphaned = err == nil // a probe that failed shows no child
 			if heir := e.process.Heir(); heir.Find() == staleness.Running {
 				p.ChildPID = heir.PID
 			}

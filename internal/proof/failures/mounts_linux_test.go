@@ -76,6 +76,25 @@ func TestHolderOnTheOtherSideOfAnOverlayKeepsItsKey(t *testing.T) {
 	}
 }
 
+func TestDeadHolderOnTheOtherSideOfAnOverlayIsLeftToItsOwnSide(t *testing.T) {
+	t.Parallel()
+	if !testproc.Inside(t) {
+		return
+	}
+	l := newLayers(t)
+	l.mount()
+	s := l.merged
+	holder := s.start()
+	token := holder.Hold(exclusive).Granted()
+	holder.Kill()
+	_, err := l.upper.start().Ask(try).Result()
+	s.says(err, "overlay", "break")
+	if h := l.upper.status().Holders; len(h) != 1 || h[0].Orphaned {
+		t.Fatalf("holders: %+v, want one, and no word of a child", h)
+	}
+	s.follows(s.start().Ask(try), token)
+}
+
 func TestDeadHolderIsTakenOverWhenItsOverlayIsMountedAgain(t *testing.T) {
 	t.Parallel()
 	if !testproc.Inside(t) {
