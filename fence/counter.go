@@ -130,16 +130,17 @@ func (w *words) enterBoot(file fsx.Info) {
 // Next returns a token higher than all that this file gave before the call.
 func (c *Counter) Next() (token Token, err error) {
 	err = c.touch(func(w *words) error {
-		for {
+		for again := false; ; {
 			// Loaded first, so that the swap fails if the file is restored after vouch.
 			last := w.last.Load()
 			if err := c.vouch(w, false); err != nil {
 				return err
 			}
 			if last >= w.durable.Load() {
-				if err := c.reserve(w); err != nil {
+				if err := c.reserve(w, again); err != nil {
 					return err
 				}
+				again = true
 			} else if w.last.CompareAndSwap(last, last+1) {
 				token = Token(last + 1)
 				return nil
@@ -152,8 +153,9 @@ func (c *Counter) Next() (token Token, err error) {
 	return token, nil
 }
 
-// reserve makes the next block of tokens safe to give out.
-func (c *Counter) reserve(w *words) error {
+// reserve makes the next block of tokens safe to give out. It is told if the same
+// draw has done so before.
+func (c *Counter) reserve(w *words, again bool) error {
 	last := w.last.Load()
 	if last >= uint64(MaxToken) {
 		return fmt.Errorf("fence file %s has given out its last token", c.path)
@@ -173,8 +175,12 @@ func (c *Counter) reserve(w *words) error {
 			}
 		}
 	}
-	err := c.vouch(w, true)
-	raise(&w.durable, limit)
+	// On some systems the sync itself changes the file's time, which must not make
+	// a draw go round for ever.
+	err := c.vouch(w, again)
+	if w.reserved.Load() >= limit { // unless an old copy has undone it
+		raise(&w.durable, limit)
+	}
 	return err
 }
 

@@ -19,6 +19,7 @@ const (
 	lastAt
 	reservedAt
 	durableAt
+	stampAt
 )
 
 // usedFence returns the content of a fence file that has given a token.

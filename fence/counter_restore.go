@@ -8,9 +8,9 @@ import (
 
 // An old copy that is written over the fence file, as cp restores a backup, keeps
 // the file's identity and so its boot word. It gives itself away by its stamp: the
-// time of the last draw. The stamp only rises, and a draw follows it at once. So a
-// stamp that has gone back, or a file that changed long after its stamp, is the
-// work of something else. A false alarm, as after chmod, costs one sync.
+// time of the last draw. The stamp rises, and a draw follows it at once. So a stamp
+// that has gone back, or a file that changed long after its stamp, is the work of
+// something else. A false alarm, as after chmod, costs a sync and one reservation.
 
 // slack is how long after its stamp a draw may change the file, in microseconds.
 const slack = 10_000
@@ -26,24 +26,31 @@ func (w *words) skipAhead() { raise(&w.last, max(w.reserved.Load(), micros(time.
 // freshStamp is never behind the file's own time, even if this process's clock is.
 func freshStamp(info fsx.Info) uint64 { return max(micros(time.Now()), micros(info.Changed)) }
 
-// vouch renews the stamp, after skipping ahead if the file is an old copy. Just
-// after a sync of the caller's, the file's time tells nothing.
-func (c *Counter) vouch(w *words, synced bool) error {
+// vouch renews the stamp, after skipping ahead if the file may be an old copy. If
+// trusting, it does not go by the file's time.
+func (c *Counter) vouch(w *words, trusting bool) error {
 	seen, stamp, now := c.stamp.Load(), w.stamp.Load(), micros(time.Now())
-	restored := stamp < seen
-	if !synced && now > stamp && now-stamp > slack {
+	suspect := stamp < seen
+	if idle := now > stamp; !trusting && max(now, stamp)-min(now, stamp) > slack {
 		info, err := fsx.Identify(c.file)
 		if err != nil {
 			return err
 		}
-		// A rival that has stamped it meanwhile has changed it, and vouched for it.
-		restored = restored || micros(info.Changed) > stamp+slack && w.stamp.Load() == stamp
-		now = freshStamp(info)
+		if now = freshStamp(info); idle {
+			// A rival that has stamped it meanwhile has changed it, and vouched for it.
+			suspect = suspect || micros(info.Changed) > stamp+slack && w.stamp.Load() == stamp
+		} else {
+			// The clock was set back. Left in the future, the stamp would hide every change.
+			suspect = suspect || stamp > now+slack
+		}
 	}
-	if restored {
+	if suspect {
 		w.skipAhead()
+		c.block.Store(firstBlock) // or false alarms would take the counter ahead of the clock
+	} else {
+		now = max(now, stamp)
 	}
-	if now = max(now, stamp); w.stamp.CompareAndSwap(stamp, now) {
+	if w.stamp.CompareAndSwap(stamp, now) {
 		c.stamp.Store(now)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package fence_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -9,27 +10,41 @@ import (
 
 	"github.com/lockdir/lockdir/fence"
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/seam"
 )
 
 // aWhile is well past the time in which a draw changes the file, in microseconds.
 const aWhile = 40_000
 
-// backUp copies the fence file, and returns what writes the copy over it in place
-// and sets its old time, as cp -p does.
-func backUp(t *testing.T, dir string) (restore func()) {
-	path, then := filepath.Join(dir, counterName), time.Now()
-	content, err := os.ReadFile(path)
+// overwrite writes the fence file in place and gives it an old time, as cp -p does.
+func overwrite(t *testing.T, dir string, content []byte) {
+	path := filepath.Join(dir, counterName)
+	f, err := os.OpenFile(path, os.O_WRONLY, 0) // Windows refuses to truncate a mapped file
 	noError(t, err)
-	return func() {
-		f, err := os.OpenFile(path, os.O_WRONLY, 0) // Windows refuses to truncate a mapped file
-		noError(t, err)
-		_, err = f.Write(content)
-		noError(t, err)
-		noError(t, f.Close())
-		if runtime.GOOS != "windows" {
-			noError(t, os.Chtimes(path, then, then))
-		}
+	_, err = f.Write(content)
+	noError(t, errors.Join(err, f.Close()))
+	if old := time.Now().Add(-time.Hour); runtime.GOOS != "windows" {
+		noError(t, os.Chtimes(path, old, old))
 	}
+}
+
+func backUp(t *testing.T, dir string) []byte {
+	content, err := os.ReadFile(filepath.Join(dir, counterName))
+	noError(t, err)
+	return content
+}
+
+// duringSyncs runs f in each sync of the fence file, but not in those that f causes.
+func duringSyncs(t *testing.T, dir string, f func()) {
+	inside := false
+	t.Cleanup(seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
+		if op == seam.Sync && path == filepath.Join(dir, counterName) && !inside {
+			inside = true
+			f()
+			inside = false
+		}
+		return nil
+	}}))
 }
 
 func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
@@ -38,7 +53,7 @@ func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
 			dir := t.TempDir()
 			idle, busy := openCounter(t, dir), openCounter(t, dir)
 			last := drawAbove(t, idle, 0)
-			restore := backUp(t, dir)
+			backup := backUp(t, dir)
 			// One that has drawn since the backup needs no help from the file's time.
 			if first == "the last to draw" && runtime.GOOS != "windows" {
 				awaitClock(clockToken() + 1)
@@ -49,7 +64,7 @@ func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
 				last = drawAbove(t, busy, last)
 			}
 			awaitClock(last)
-			restore()
+			overwrite(t, dir, backup)
 			order := map[string][]*fence.Counter{"the last to draw": {busy, idle}, "an idle one": {idle, busy}}[first]
 			if order == nil {
 				order = []*fence.Counter{openCounter(t, dir), idle, busy}
@@ -58,6 +73,76 @@ func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
 				last = drawAbove(t, c, last)
 			}
 		})
+	}
+}
+
+func TestACopyIsNoticedAfterTheClockWasSetBack(t *testing.T) {
+	dir := t.TempDir()
+	last := drawAbove(t, openCounter(t, dir), 0)
+	const hour = 3600e6
+	backup := withWords(backUp(t, dir), map[int]fence.Token{stampAt: clockToken() + hour})
+	overwrite(t, dir, backup)
+	last = drawAbove(t, openCounter(t, dir), last)
+	awaitClock(last)
+	overwrite(t, dir, backup)
+	drawAbove(t, openCounter(t, dir), last)
+}
+
+func TestACopyIsNoticedByAProcessThatWasFrozenInItsSync(t *testing.T) {
+	for _, taken := range []string{"before", "during"} {
+		t.Run("taken "+taken, func(t *testing.T) {
+			dir := t.TempDir()
+			frozen, rival := openCounter(t, dir), openCounter(t, dir)
+			last, backup, thawed := drawAbove(t, frozen, 0), backUp(t, dir), false
+			for range 100_000 { // so that its next reservation reaches past the clock
+				last = drawAbove(t, frozen, last)
+			}
+			duringSyncs(t, dir, func() {
+				if thawed {
+					return
+				}
+				if thawed = true; taken == "during" {
+					backup = backUp(t, dir)
+				}
+				last = drawAbove(t, rival, drawAbove(t, rival, last))
+				awaitClock(max(last, clockToken()) + aWhile)
+				overwrite(t, dir, backup)
+			})
+			for !thawed {
+				token, err := frozen.Next()
+				if err != nil || token <= last {
+					t.Fatalf("got token %d, %v; want one above %d", token, err, last)
+				}
+				last = token
+			}
+			drawAbove(t, rival, last)
+		})
+	}
+}
+
+func TestADrawEndsWhereEverySyncChangesTheFilesTime(t *testing.T) {
+	dir, syncs := t.TempDir(), 0
+	c := openCounter(t, dir)
+	duringSyncs(t, dir, func() {
+		if syncs++; syncs > 10 {
+			t.Fatal("it goes round and round")
+		}
+		awaitClock(clockToken() + aWhile)
+		overwrite(t, dir, backUp(t, dir))
+	})
+	drawAbove(t, c, 0)
+}
+
+func TestFalseAlarmsDoNotTakeTheCounterAheadOfTheClock(t *testing.T) {
+	dir := t.TempDir()
+	c, last := openCounter(t, dir), fence.Token(0)
+	for range 10 {
+		awaitClock(clockToken() + aWhile)
+		overwrite(t, dir, backUp(t, dir))
+		last = drawAbove(t, c, last)
+	}
+	if now := clockToken(); last > now+aWhile {
+		t.Errorf("the counter is %d µs ahead", last-now)
 	}
 }
 

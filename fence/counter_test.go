@@ -167,7 +167,8 @@ func TestSyncsAreRare(t *testing.T) {
 	for range 30_000 {
 		last = drawAbove(t, c, last)
 	}
-	if n := syncs.Load(); n < 1 || n > 5 {
+	// Three, and as many again for each false alarm of a draw that was preempted.
+	if n := syncs.Load(); n < 1 || n > 12 {
 		t.Errorf("%d syncs for 30,000 tokens", n)
 	}
 }
