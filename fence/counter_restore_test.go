@@ -153,15 +153,16 @@ func TestAnIdleFileIsNotTakenForACopy(t *testing.T) {
 	}
 	const rounds = 8
 	dir := t.TempDir()
-	last := drawAbove(t, openCounter(t, dir), 0)
+	counters := []*fence.Counter{openCounter(t, dir), openCounter(t, dir)}
+	last := drawAbove(t, counters[0], 0)
 	f, err := os.Open(filepath.Join(dir, counterName))
 	noError(t, err)
 	defer func() { noError(t, f.Close()) }()
 	syncs := countSyncs(t)
-	for range rounds {
+	for i := range rounds {
 		noError(t, fsx.Sync(f))
 		awaitClock(clockToken() + aWhile)
-		last = drawAbove(t, openCounter(t, dir), last)
+		last = drawAbove(t, counters[i%2], last)
 	}
 	// A process that is preempted in the middle of a draw can raise a false alarm.
 	if n := syncs.Load() - rounds; n > 2 {
