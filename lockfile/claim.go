@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lockdir/lockdir/fence"
@@ -144,10 +145,16 @@ func (c *Claim) draw() error {
 
 // look lists the key's directory and finds who is in the way.
 func (c *Claim) look(dir *keyDir) (View, error) {
-	for {
+	var before []string
+	for repeats := 0; ; repeats++ {
 		names, err := dir.List()
 		if err != nil {
 			return View{}, err
+		}
+		if !slices.Equal(names, before) {
+			before, repeats = names, 0
+		} else if repeats == maxRounds {
+			return View{}, fmt.Errorf("%s keeps listing a lock file that is not there: is it on an overlay whose layers were changed directly?", dir.Path())
 		}
 		if len(names) == 1 && names[0] == c.trace.lock && c.base == nil {
 			dir.calm = true

@@ -7,7 +7,8 @@ import (
 	"github.com/lockdir/lockdir/fsx"
 )
 
-// maxRounds bounds how often a claim starts over because its directory went away.
+// maxRounds bounds how often a claim starts over because its directory, or the same
+// lock file, went away.
 const maxRounds = 100
 
 // visit runs work in the key's directory, and runs it again if that directory or
