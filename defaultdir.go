@@ -14,7 +14,8 @@ import (
 //
 // The private directory is /tmp/lockdir-UID, and on Windows lockdir in the user's
 // local application data. No other variable affects it, so it is the same under
-// cron, systemd and a login shell. It is refused if somebody else has made it.
+// cron and a login shell, but not where /tmp is another directory, as in a container
+// or under systemd's PrivateTmp. It is refused if somebody else has made it.
 func OpenDefault(opts ...LockerOption) (*Locker, error) {
 	if dir := os.Getenv("LOCKDIR"); dir != "" {
 		return Open(dir, opts...)
