@@ -104,6 +104,16 @@ func TestACreationThatFailsAtAnyStepIsWholeOrAbsent(t *testing.T) {
 	}
 }
 
+func TestMoveReplacesNothing(t *testing.T) {
+	d := newDir(t)
+	must(t, errors.Join(d.Create("first", []byte("1")), d.Create("second", []byte("2"))))
+	must(t, d.Move("file", "first"))
+	failsWith(t, fs.ErrExist, d.Move("file", "second"))
+	failsWith(t, fs.ErrNotExist, d.Move("other", "first"))
+	reads(t, d, "file", "1")
+	holds(t, d, "file", "second")
+}
+
 func TestMakeSubSurvivesRivalsWhoCreateAndRemove(t *testing.T) {
 	d := newDir(t)
 	var all sync.WaitGroup

@@ -122,9 +122,9 @@ func TestKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 		}
 		child.Kill()
 
-		link := slices.Index(steps[:last-1], "link result")
+		named := slices.IndexFunc(steps[:last-1], func(step string) bool { return step == "link result" || step == "rename result" })
 		s.want(s.file(writing("rebuilt")), nil)
-		if link < 0 {
+		if named < 0 {
 			s.wantContent("rebuilt")
 		} else {
 			s.wantContent("built by the child")
@@ -133,8 +133,8 @@ func TestKillAtAnyStepLeavesAllOrNothing(t *testing.T) {
 		s.wantFiles("next", "result")
 
 		if steps[last-1] == "built by the child" {
-			if sync := slices.Index(steps, "sync .lockdir-once"); sync < slices.Index(steps, "halfway") || sync > link || steps[link+1] != "sync " {
-				t.Fatalf("want a sync of the content, the link, and a sync of the directory: %q", steps)
+			if sync := slices.Index(steps, "sync .lockdir-once"); sync < slices.Index(steps, "halfway") || sync > named || !slices.Contains(steps[named:], "sync ") {
+				t.Fatalf("want a sync of the content, its naming, and a sync of the directory: %q", steps)
 			}
 			return
 		}

@@ -71,16 +71,18 @@ func (d *draft) seal() error {
 	return err
 }
 
-// publish gives a sealed draft its final name. A link, unlike a rename, leaves a
-// file that got there first as it is, so all callers see the same content.
+// publish gives a sealed draft its final name. A file that got there first stays as
+// it is, so all callers see the same content.
 func (d *draft) publish(name string) error {
-	if err := d.dir.Link(name, d.dir, d.name); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := d.dir.Move(name, d.name); errors.Is(err, fs.ErrExist) {
+		fsx.AwaitMove(d.dir.Join(name))
+	} else if err != nil {
 		return err
 	}
 	return fsx.SyncName(d.dir.Join(name))
 }
 
-// discard gives up the temporary name.
+// discard gives up the temporary name, if the draft still has it.
 func (d *draft) discard() {
 	_ = d.file.Close()       // unless it is sealed, its content counts for nothing
 	_ = d.dir.Remove(d.name) // or a sweep does

@@ -79,6 +79,7 @@ func finished(path string) (bool, error) {
 	case !info.Mode().IsRegular():
 		return false, fmt.Errorf("once: %w: %q is not a regular file", lockdir.ErrInvalid, path)
 	}
+	fsx.AwaitMove(path)
 	return true, nil
 }
 

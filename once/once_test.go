@@ -123,6 +123,9 @@ func TestManyGoroutinesBuildOnce(t *testing.T) {
 					builds.Add(1)
 					return writing("whole")(ctx, f)
 				}, lockdir.Shared())
+				if errs[n] == nil {
+					_, errs[n] = os.ReadFile(s.path)
+				}
 			})
 		}
 		callers.Wait()
@@ -224,6 +227,21 @@ func TestSweepThatComesBeforeADraftsLockCostsNoBuild(t *testing.T) {
 	s.want(s.file(writing("whole")), nil)
 	s.wantContent("whole")
 	s.wantFiles("other", "result")
+}
+
+// On Windows, a reader and the removal of any name of its file exclude each other.
+func TestFileCanBeOpenFromTheMomentItAppears(t *testing.T) {
+	s := newSite(t)
+	var reader *os.File
+	defer seam.Install(seam.Hooks{Before: func(_ seam.Op, path string) error {
+		if strings.Contains(path, ".lockdir-once-") && reader == nil {
+			reader, _ = os.Open(s.path) // nil until it appears
+		}
+		return nil
+	}})()
+	s.want(s.file(writing("whole")), nil)
+	defer func() { s.want(reader.Close(), nil) }()
+	s.wantFiles("result")
 }
 
 func TestBadInputIsRefused(t *testing.T) {
