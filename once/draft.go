@@ -27,10 +27,16 @@ type draft struct {
 
 func newDraft(dir *fsx.Dir) (*draft, error) {
 	dir.Sweep(draftPrefix)
+	// Unlike os.OpenFile, this lets Windows rename the draft while a child of the
+	// builder still has its handle.
+	root, err := os.OpenRoot(dir.Path())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }() // nothing is written through it
 	for {
 		d := &draft{dir: dir, name: draftPrefix + strings.ToLower(rand.Text())}
-		var err error
-		if d.file, err = os.OpenFile(dir.Join(d.name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		if d.file, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return nil, err
 		}
 		if d.lock, err = dir.Open(d.name, os.O_RDONLY); err == nil {

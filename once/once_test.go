@@ -185,6 +185,18 @@ func TestSpoiltBuildPublishesNothing(t *testing.T) {
 	s.wantContent("whole")
 }
 
+func TestReplacedDraftIsNotPublished(t *testing.T) {
+	s := newSite(t)
+	err := s.file(func(_ context.Context, f *os.File) error {
+		s.want(errors.Join(os.Rename(f.Name(), filepath.Join(t.TempDir(), "moved")), os.WriteFile(f.Name(), []byte("not synced"), 0o600)), nil)
+		return nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "removed or replaced") {
+		t.Errorf("got error %v", err)
+	}
+	s.wantFiles()
+}
+
 func TestBuildsMayNestButNotNeedThemselves(t *testing.T) {
 	s := newSite(t)
 	s.want(s.file(func(ctx context.Context, _ *os.File) error {

@@ -23,18 +23,6 @@ func TestSymbolicLinksLeadToOneLock(t *testing.T) {
 	s.wantFiles("result", "sub")
 }
 
-func TestReplacedDraftIsNotPublished(t *testing.T) {
-	s := newSite(t)
-	err := s.file(func(_ context.Context, f *os.File) error {
-		s.want(errors.Join(os.Remove(f.Name()), os.WriteFile(f.Name(), []byte("not synced"), 0o600)), nil)
-		return nil
-	})
-	if err == nil {
-		t.Error("it was published")
-	}
-	s.wantFiles()
-}
-
 func TestBuiltProgramRuns(t *testing.T) {
 	s := newSite(t)
 	s.want(s.file(func(ctx context.Context, f *os.File) error {

@@ -28,3 +28,17 @@ func TestFileReturnsOnlyOnceTheRenameHasLetGo(t *testing.T) {
 		s.wantContent("first")
 	}
 }
+
+// A command that was given the file may leave a server behind, with a copy of its handle.
+func TestInheritedHandleDoesNotStopTheRename(t *testing.T) {
+	s := newSite(t)
+	var inherited windows.Handle
+	defer func() { s.want(windows.CloseHandle(inherited), nil) }()
+	s.want(s.file(func(ctx context.Context, f *os.File) error {
+		self := windows.CurrentProcess()
+		s.want(windows.DuplicateHandle(self, windows.Handle(f.Fd()), self, &inherited, 0, false, windows.DUPLICATE_SAME_ACCESS), nil)
+		return writing("whole")(ctx, f)
+	}), nil)
+	s.wantContent("whole")
+	s.wantFiles("result")
+}
