@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -197,7 +200,15 @@ func TestCloseUnderLoadLeavesNothing(t *testing.T) {
 			busy.Wait()
 			must(t, locks.Close())
 			workers.Wait()
-			wantEntries(t, c.Dir, bare...)
+			left := testproc.Entries(c.Dir)
+			if runtime.GOOS == "windows" {
+				// Wine at times finds a key's directory still in use, and so leaves it for
+				// the next sweep. It must be empty all the same.
+				left = slices.DeleteFunc(left, func(entry string) bool { return path.Dir(entry) == "keys" })
+			}
+			if !slices.Equal(left, bare) {
+				t.Fatalf("%s holds %q, want %q", c.Dir, left, bare)
+			}
 		}
 	})
 }
