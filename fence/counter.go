@@ -117,7 +117,9 @@ func (w *words) enterBoot(file fsx.Info) {
 	if id := boot.ID(); id != "" {
 		hash := fnv.New64a()
 		// A copy, such as a restored backup, is as far behind as another boot.
-		_, _ = fmt.Fprint(hash, id, file.ID)
+		// The text is part of the format, as every release must get the same hash.
+		device, number := file.ID.Numbers()
+		_, _ = fmt.Fprintf(hash, "%s{%d %d}", id, device, number)
 		this = hash.Sum64()
 	}
 	if this == 0 || w.boot.Load() != this {

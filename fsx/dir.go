@@ -174,6 +174,10 @@ func Remove(path string) error { return anywhere.Remove(path) }
 // links to a file have the same one.
 type FileID struct{ device, number uint64 }
 
+// Numbers returns the device, and the file's number on it. Keys and hashes that other
+// releases compute too are made of these, so their values must never change.
+func (id FileID) Numbers() (device, number uint64) { return id.device, id.number }
+
 // Info describes a file.
 type Info struct {
 	ID       FileID

@@ -98,8 +98,9 @@ func locate(path string) (resolved, key string, err error) {
 	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
 		name = strings.ToLower(name)
 	}
-	id := strings.NewReplacer("{", "", "}", "", " ", "-").Replace(fmt.Sprint(info.ID))
-	return resolved, "once-" + id + "-" + name, err
+	// Every release must spell this key alike, or two of them would build at once.
+	device, number := info.ID.Numbers()
+	return resolved, fmt.Sprintf("once-%d-%d-%s", device, number, name), err
 }
 
 // makeDir is [os.MkdirAll] for directories that must survive power loss.
