@@ -147,12 +147,17 @@ func Read(f *os.File, limit int64) (data []byte, err error) {
 // ErrTooManyLinks means that a file has as many hard links as it can have.
 var ErrTooManyLinks error = errLinkLimit
 
+// ErrNoLinks means that a file system, such as FAT, makes no hard links. An error
+// that matches it may match [fs.ErrPermission] too, so test for this one first.
+var ErrNoLinks = errors.New("hard links cannot be made here; choose a directory on another file system")
+
 // Link makes name a hard link to the file source in the directory from. It
-// fails with [fs.ErrExist] if name exists.
+// fails with [fs.ErrExist] if name exists, and with [ErrNoLinks] where there are
+// no hard links.
 func (d *Dir) Link(name string, from *Dir, source string) error {
 	err := d.do(seam.Link, name, func() error { return d.link(name, from, source) })
 	if err != nil && lacksLinks(err) {
-		return fmt.Errorf("%w (does the file system have hard links?)", err)
+		return fmt.Errorf("%w: %w", err, ErrNoLinks)
 	}
 	return err
 }
