@@ -58,9 +58,6 @@ func enterTest(t testing.TB) *user {
 func enter(t testing.TB, name string) (*user, error) {
 	u := &user{test: t, label: cut(packagePath() + "." + name), deadline: deadlineOf(t)}
 	variable := os.Getenv("LOCKDIR")
-	if variable != "" && !filepath.IsAbs(variable) {
-		return nil, fmt.Errorf("LOCKDIR is %q, and must be absolute: each package's tests run in a directory of their own, and would not share its locks", variable)
-	}
 	lockers.Lock()
 	defer lockers.Unlock()
 	if u.shared = lockers.open[variable]; u.shared == nil {
