@@ -9,7 +9,7 @@ import (
 )
 
 func newBreak(dir *directory) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "break [flags] KEY",
 		Short: "Take a key away from its holders",
 		Long: `Evict the holders of KEY, without asking, and say who they were.
@@ -19,24 +19,32 @@ with the next holder's. This is for a holder that hangs: a dead one frees its ke
 by itself.`,
 		Example:               "  lockdir break backup",
 		DisableFlagsInUseLine: true,
-		ValidArgsFunction:     completeKeys(dir),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return usage("break takes one key, not %d", len(args))
-			}
-			return nil
-		},
-		RunE: action(func(cmd *cobra.Command, args []string) error {
-			return dir.withExisting(func(locks *lockdir.Locker) error {
-				evicted, err := locks.Break(cmd.Context(), args[0])
-				if err == nil && len(evicted) == 0 {
-					_, err = fmt.Printf("nobody holds %s\n", brief(args[0]))
-				}
-				for i := 0; err == nil && i < len(evicted); i++ {
-					_, err = fmt.Printf("evicted %s from %s\n", evicted[i], brief(args[0]))
-				}
-				return err
-			})
-		}),
 	}
+	named := declareKeys(cmd, dir)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(given) > 0 || cmd.Flags().Changed("key") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return completeBareKeys(dir)(cmd, given, typed)
+	}
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		keys, err := named.with(args)
+		if err != nil {
+			return err
+		}
+		if len(keys) != 1 {
+			return usage("break takes one key, not %d", len(keys))
+		}
+		return dir.withExisting(func(locks *lockdir.Locker) error {
+			evicted, err := locks.Break(cmd.Context(), keys[0])
+			if err == nil && len(evicted) == 0 {
+				_, err = fmt.Printf("nobody holds %s\n", brief(keys[0]))
+			}
+			for i := 0; err == nil && i < len(evicted); i++ {
+				_, err = fmt.Printf("evicted %s from %s\n", evicted[i], brief(keys[0]))
+			}
+			return err
+		})
+	})
+	return cmd
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/typed"
 	"github.com/lockdir/lockdir/lockfile"
 )
 
@@ -37,6 +38,9 @@ const (
 type outcome struct {
 	status int
 	cause  error // nil if there is nothing to say
+
+	// advice is lines to print after the cause. They are safe for a terminal.
+	advice []string
 
 	// interrupted asks to end by SIGINT. A shell leaves its loop or script after
 	// Ctrl-C only if the job died of it, and not if that exited with 130.
@@ -67,6 +71,7 @@ func action(do func(*cobra.Command, []string) error) func(*cobra.Command, []stri
 }
 
 func statusOf(err error) int {
+	_, refusedDir := errors.AsType[*typed.DirError](err)
 	switch {
 	case errors.Is(err, lockdir.ErrInvalid):
 		return exitUsage
@@ -74,10 +79,11 @@ func statusOf(err error) int {
 		return exitLost
 	case errors.Is(err, errNested):
 		return exitNested
+	case refusedDir, errors.Is(err, fsx.ErrNetwork), errors.Is(err, fsx.ErrNoLinks), errors.Is(err, lockfile.ErrFormat):
+		// This comes first because Linux reports a lack of hard links as EPERM.
+		return exitUnsuitable
 	case errors.Is(err, fs.ErrPermission):
 		return exitPermission
-	case errors.Is(err, fsx.ErrNetwork), errors.Is(err, lockfile.ErrFormat):
-		return exitUnsuitable
 	}
 	return exitIO
 }
@@ -94,6 +100,9 @@ func exit(cmd *cobra.Command, err error) {
 	}
 	if o.cause != nil {
 		complain(o.cause)
+		for _, line := range o.advice {
+			say("%s\n", line)
+		}
 		if o.status == exitUsage && !errors.Is(o.cause, lockdir.ErrBusy) { // -E can be 64 too
 			if !cmd.HasParent() {
 				say("To run a command under a lock: lockdir run KEY -- COMMAND\n")

@@ -1,7 +1,7 @@
 // Lockdir runs commands under fair, crash-safe locks that need nothing but a local
 // directory, and shows who holds them.
 //
-//	lockdir run [FLAGS] KEY... -- COMMAND [ARG...]
+//	lockdir run [FLAGS] KEY [--] COMMAND...
 //	lockdir status [--json] [--watch] [KEY...]
 //	lockdir break KEY
 //	lockdir prune
@@ -10,6 +10,8 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/typed"
 )
 
 func main() {
@@ -90,7 +93,11 @@ func (d *directory) Set(path string) error {
 	if path == "" {
 		return usage("the path is empty")
 	}
-	*d = directory(path)
+	dir, err := typed.Dir(path)
+	if err != nil {
+		return usage("it %w", err)
+	}
+	*d = directory(dir)
 	return nil
 }
 
@@ -111,13 +118,31 @@ func (d *directory) with(use func(*lockdir.Locker) error, opts ...lockdir.Locker
 	return use(locks)
 }
 
-// withExisting is like with, but never creates the directory. An empty Locker
-// stands in for one that is missing.
-func (d *directory) withExisting(use func(*lockdir.Locker) error) error {
+// look is like with, but for a Locker that only reads. A missing directory is an
+// error if the user named it, since the name may be misspelt and the key held
+// elsewhere. The private one is missing only until its first use.
+func (d *directory) look(use func(*lockdir.Locker) error) error {
 	return d.with(func(locks *lockdir.Locker) error {
-		if _, err := os.Stat(locks.Dir()); os.IsNotExist(err) {
+		named := *d != "" || os.Getenv(typed.DirVariable) != ""
+		if named && missing(locks.Dir()) {
+			return typed.RefuseDir("the lock directory %s does not exist", locks.Dir())
+		}
+		return use(locks)
+	}, lockdir.ReadOnly())
+}
+
+// withExisting is like look, but its Locker can write. An empty Locker stands in for
+// a private directory that is still missing.
+func (d *directory) withExisting(use func(*lockdir.Locker) error) error {
+	return d.look(func(locks *lockdir.Locker) error {
+		if missing(locks.Dir()) {
 			return use(lockdir.InMemory())
 		}
 		return d.with(use)
-	}, lockdir.ReadOnly())
+	})
+}
+
+func missing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }

@@ -20,13 +20,13 @@ import (
 
 func newRun(dir *directory) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [flags] KEY... -- COMMAND [ARG...]",
+		Use:   "run [flags] KEY [--] COMMAND...",
 		Short: "Run a command under a lock",
-		Long: `Wait until every KEY is held, run the command, and release them when it ends.
-The order in which you name the keys does not matter.
+		Long: `Wait until KEY is held, run the command, and release the key when it ends. The
+command finds its fencing token in $LOCKDIR_TOKEN.
 
-The command finds its fencing token in $LOCKDIR_TOKEN. With one key, the "--" may
-be left out, as with flock(1), unless the command has a "--" of its own.
+The "--" may be left out, unless the command has a "--" of its own. For several keys,
+write -k before each, in any order. -k also takes a key that looks like a path.
 
 The exit status is the command's, or 128 plus the signal that killed it, or:
   64  wrong usage                   75  busy (see -E)
@@ -36,15 +36,17 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
   74  an error in the directory     127 the command was not found`,
 		Example: `  lockdir run backup -- rsync -a src/ dst/      # wait for your turn
   lockdir run -n -E 0 report -- ./report.sh     # from cron: skip if it still runs
-  lockdir run -w 2m db cache -- ./migrate       # two keys, or give up
+  lockdir run -w 2m -k db -k cache -- ./migrate # two keys, or give up
   lockdir run --slots 4 build -- make           # four at a time
   lockdir run -s index -c 'grep -c x index.txt' # one reader of many`,
 		DisableFlagsInUseLine: true,
+		DisableFlagParsing:    true, // job.read needs the words as they were typed
 	}
 	j := declare(cmd.Flags())
+	acceptDays(cmd.Flags(), "wait", "grace")
 	completeRun(cmd, dir)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
-		err := j.parse(cmd.Flags(), args)
+		err := j.read(cmd.Flags(), args)
 		if cmd.Flags().Changed("help") {
 			return cmd.Help()
 		}
@@ -78,11 +80,9 @@ func (j *job) run(ctx context.Context, locks *lockdir.Locker, signals <-chan os.
 	return ended
 }
 
-// refused is the result of a run that did not get its keys. A try finds an
-// enclosing run busy, like anybody else.
+// refused is the result of a run that did not get its keys.
 func (j *job) refused(err error) error {
-	try := j.nonblock || j.limit == 0
-	if busy := errors.Is(err, lockdir.ErrBusy) || try && errors.Is(err, errNested); !busy {
+	if !errors.Is(err, lockdir.ErrBusy) {
 		return err
 	}
 	if j.quiet {
@@ -177,10 +177,10 @@ func (j *job) cannotStart(err error) error {
 	err = fmt.Errorf("cannot run %s: %w", brief(j.argv[0]), err)
 	switch {
 	case j.scripted() || status != exitNotFound:
-	case len(j.keys) > 1:
-		err = fmt.Errorf(`%w (the %d words before "--" were taken for keys)`, err, len(j.keys))
+	case strings.ContainsAny(j.argv[0], " \t\n;|&<>="):
+		err = fmt.Errorf("%w (if that is a line for the shell, use -c)", err)
 	case slices.Contains(j.argv, "-c"):
-		err = fmt.Errorf("%w (if that is a second key, put -c before the keys)", err)
+		err = fmt.Errorf("%w (if that is a second key, put -k before it)", err)
 	}
 	return &outcome{status: status, cause: err}
 }

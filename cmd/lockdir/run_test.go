@@ -15,7 +15,7 @@ func TestLongWaitIsLoggedAtEachChange(t *testing.T) {
 	holder := w.hold("k", lockdir.Label("nightly"))
 	first := w.run("--quiet", "k", "--", "helper", "echo")
 	w.awaitWaiters("k", 1)
-	second := w.run("free", "k", "--", "helper", "echo")
+	second := w.run("-k", "free", "-k", "k", "--", "helper", "echo")
 	second.expect(fmt.Sprintf(`^lockdir: waiting \d+s for "k", place 2 in the queue: held by pid %d \(.*"nightly".*\n`, os.Getpid()))
 	must(t, holder.Release())
 	second.expect(fmt.Sprintf(`place 1 in the queue: held by pid %d \(.*"helper".*\n`, first.cmd.Process.Pid))

@@ -50,11 +50,11 @@ func TestEightShellLoopsCountTo200(t *testing.T) {
 func TestDefaultDirectoryIsTheSameInEveryEnvironment(t *testing.T) {
 	w := newWorld(t)
 	key := w.work // nobody else's
-	login := w.command("lockdir", "run", key, "--", "helper", "echo")
+	login := w.command("lockdir", "run", "-k", key, "--", "helper", "echo")
 	login.Env = append(login.Env, "LOCKDIR=", "TMPDIR="+w.work, "XDG_RUNTIME_DIR="+w.work, "HOME="+w.work)
 	s := w.start(login)
 	s.ready()
-	cron := w.command("lockdir", "run", "-n", key, "--", "/bin/sh", "-c", ":")
+	cron := w.command("lockdir", "run", "-n", "-k", key, "--", "/bin/sh", "-c", ":")
 	cron.Env = []string{}
 	w.start(cron).wantExit(exitBusy)
 	s.send("quit\n")

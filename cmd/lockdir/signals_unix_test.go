@@ -84,7 +84,7 @@ func TestSignalDuringTheWaitLeavesTheQueue(t *testing.T) {
 	heedSignals(t)
 	w.hold("k")
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
-		cmd := w.command("lockdir", "run", "-q", "a", "k", "--", "helper", "echo")
+		cmd := w.command("lockdir", "run", "-q", "-k", "a", "-k", "k", "--", "helper", "echo")
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from any terminal of the tests
 		s := w.start(cmd)
 		w.awaitWaiters("k", 1)

@@ -25,12 +25,17 @@ order in which they will be served. It writes nothing to the directory.`,
   lockdir status --watch backup
   lockdir status --json | jq -r '.[].holders[].pid'`,
 		DisableFlagsInUseLine: true,
-		ValidArgsFunction:     completeKeys(dir),
+		ValidArgsFunction:     completeBareKeys(dir),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON on one line; with --watch, a line for each change")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing changes, until interrupted")
-	cmd.RunE = action(func(cmd *cobra.Command, keys []string) error {
-		return dir.with(func(locks *lockdir.Locker) error {
+	named := declareKeys(cmd, dir)
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		keys, err := named.with(args)
+		if err != nil {
+			return err
+		}
+		return dir.look(func(locks *lockdir.Locker) error {
 			if *watch {
 				return follow(cmd.Context(), locks, keys, *asJSON)
 			}
@@ -39,7 +44,7 @@ order in which they will be served. It writes nothing to the directory.`,
 				_, err = os.Stdout.WriteString(now.format(*asJSON))
 			}
 			return err
-		}, lockdir.ReadOnly())
+		})
 	})
 	return cmd
 }
