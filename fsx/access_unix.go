@@ -34,6 +34,16 @@ func (d *Dir) readAccess() error {
 	return nil
 }
 
+// isLessOpen reports whether an entry shuts out somebody whom d lets in.
+func (d *Dir) isLessOpen(name string) bool {
+	var dir, entry unix.Stat_t
+	if unix.Fstat(d.handle, &dir) != nil || unix.Fstatat(d.handle, name, &entry, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return false
+	}
+	const group, groupAndOthers = 0o060, 0o066 // reading and writing
+	return dir.Mode&^entry.Mode&groupAndOthers != 0 || dir.Mode&group != 0 && dir.Gid != entry.Gid
+}
+
 func (a access) fileMode() uint32          { return a.mode & 0o666 }
 func (a access) giveFile(f *os.File) error { return a.give(int(f.Fd()), a.fileMode()) }
 func (a access) giveDir(d *Dir) error      { return a.give(d.handle, a.mode) }

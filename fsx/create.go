@@ -3,10 +3,12 @@ package fsx
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/lockdir/lockdir/internal/seam"
 )
@@ -40,7 +42,7 @@ func (d *Dir) Create(name string, data []byte) error {
 }
 
 func (d *Dir) create(name string, data []byte) (f *os.File, err error) {
-	err = d.do(seam.Create, name, func() error {
+	err = d.add(seam.Create, name, func() error {
 		f, err = d.openFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL)
 		return err
 	})
@@ -64,24 +66,40 @@ func (d *Dir) create(name string, data []byte) (f *os.File, err error) {
 // pass [Sync] to make it survive power loss, or [Lock] to have it appear
 // locked. Of racing creators one succeeds and the rest get [fs.ErrExist]. The
 // file is returned open for reading and writing.
+//
+// Under gVisor a kernel lock belongs to the name through which it was taken, so
+// there one that prepare takes does not show.
 func (d *Dir) Publish(name string, data []byte, prepare func(*os.File) error) (f *os.File, err error) {
 	for range maxRounds {
 		temp := tempName()
-		if f, err = d.create(temp, data); err != nil {
+		f, err = d.create(temp, data)
+		if err != nil {
 			return nil, err
 		}
-		if err = prepare(f); err == nil {
-			err = d.Link(name, d, temp)
+		err = prepare(f)
+		if err == nil {
+			err = d.linkNew(name, temp)
 		}
 		_ = d.Remove(temp) // if it stays, RemoveTemp finds it
 		if err == nil {
 			return f, nil
 		}
-		if err = errors.Join(err, f.Close()); !errors.Is(err, fs.ErrNotExist) {
+		err = errors.Join(err, f.Close())
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	return nil, err
+}
+
+// linkNew links a file that the caller has just created in d. The caller therefore
+// has access to both, and a denial is of links as such, as on Android.
+func (d *Dir) linkNew(name, source string) error {
+	err := d.Link(name, d, source)
+	if errors.Is(err, syscall.EACCES) {
+		return fmt.Errorf("%w: %w", err, ErrNoLinks)
+	}
+	return err
 }
 
 // MakeSub opens a subdirectory, and creates it if it is missing. Where other
@@ -89,21 +107,23 @@ func (d *Dir) Publish(name string, data []byte, prepare func(*os.File) error) (f
 // process dies midway.
 func (d *Dir) MakeSub(name string) (sub *Dir, err error) {
 	for range maxRounds {
-		if sub, err = d.Sub(name); !errors.Is(err, fs.ErrNotExist) {
+		sub, err = d.Sub(name)
+		if !errors.Is(err, fs.ErrNotExist) {
 			return sub, err
 		}
 		first := name
 		if d.access.shared {
 			first = tempName()
 		}
-		err = d.do(seam.Mkdir, first, func() error { return d.mkdir(first) })
+		err = d.add(seam.Mkdir, first, func() error { return d.mkdir(first) })
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		if sub, err = d.finishSub(first, name); err == nil {
+		sub, err = d.finishSub(first, name)
+		if err == nil {
 			return sub, nil
 		}
 		_ = d.RemoveDir(first) // empty or in use by somebody else
@@ -132,16 +152,26 @@ func (d *Dir) finishSub(first, name string) (*Dir, error) {
 }
 
 // MakePrivate creates the directory at path and its parents, for the caller's
-// use alone. One that exists is left as it is.
+// use alone. One that exists is left as it is. Where [Dir.CheckLocal] would refuse
+// the new directory, it creates nothing and fails with [ErrNetwork].
 func MakePrivate(path string) error {
-	return anywhere.do(seam.Mkdir, path, func() error { return os.MkdirAll(path, 0o700) })
+	if _, err := Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := checkLocalParent(path); err != nil {
+			return err
+		}
+	}
+	return anywhere.add(seam.Mkdir, path, func() error { return os.MkdirAll(path, 0o700) })
 }
 
-// Sync returns when f's content is on the disk.
-func Sync(f *os.File) error { return anywhere.do(seam.Sync, f.Name(), f.Sync) }
-
-// SyncName returns when the directory entry for path is on the disk.
-func SyncName(path string) error {
-	dir := filepath.Dir(path)
-	return anywhere.do(seam.Sync, dir, func() error { return syncDir(dir) })
+// add is do for an operation that adds an entry. For a moment after a rival has made
+// the directory, macOS can answer those with EINVAL, so add tries a few times.
+func (d *Dir) add(op seam.Op, name string, call func() error) error {
+	const longestPause = 32 * time.Millisecond
+	for pause := time.Millisecond; ; pause *= 2 {
+		err := d.do(op, name, call)
+		if !errors.Is(err, syscall.EINVAL) || pause > longestPause {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }

@@ -52,7 +52,8 @@ func TestAFileAppearsOnlyOncePreparedEvenIfSweptMeanwhile(t *testing.T) {
 		if slices.Contains(names, "file") {
 			t.Error("the file is there already")
 		}
-		if rounds++; rounds < 3 {
+		rounds++
+		if rounds < 3 {
 			for _, name := range names {
 				d.RemoveTemp(name)
 			}
@@ -83,7 +84,8 @@ func TestACreationThatFailsAtAnyStepIsWholeOrAbsent(t *testing.T) {
 				d := newDir(t)
 				steps = 0
 				restore := seam.Install(seam.Hooks{Before: func(seam.Op, string) error {
-					if steps++; steps == failAt {
+					steps++
+					if steps == failAt {
 						return syscall.ENOSPC
 					}
 					return nil
@@ -96,7 +98,8 @@ func TestACreationThatFailsAtAnyStepIsWholeOrAbsent(t *testing.T) {
 					continue
 				}
 				names, _ := d.List()
-				if names = slices.DeleteFunc(names, d.RemoveTemp); !slices.Equal(names, []string{"new"}) {
+				names = slices.DeleteFunc(names, d.RemoveTemp)
+				if !slices.Equal(names, []string{"new"}) {
 					t.Errorf("after a failure at step %d it holds %q", failAt, names)
 				}
 			}

@@ -86,6 +86,9 @@ func (d *Dir) do(op seam.Op, name string, call func() error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
+	if op == seam.Open {
+		err = d.explainOpen(name, err)
+	}
 	return &fs.PathError{Op: string(op), Path: d.Join(name), Err: err}
 }
 
@@ -155,7 +158,7 @@ var ErrNoLinks = errors.New("hard links cannot be made here; choose a directory 
 // fails with [fs.ErrExist] if name exists, and with [ErrNoLinks] where there are
 // no hard links.
 func (d *Dir) Link(name string, from *Dir, source string) error {
-	err := d.do(seam.Link, name, func() error { return d.link(name, from, source) })
+	err := d.add(seam.Link, name, func() error { return d.link(name, from, source) })
 	if err != nil && lacksLinks(err) {
 		return fmt.Errorf("%w: %w", err, ErrNoLinks)
 	}
@@ -177,16 +180,23 @@ func Remove(path string) error { return anywhere.Remove(path) }
 
 // FileID tells files apart for as long as they exist or are open. All hard
 // links to a file have the same one.
-type FileID struct{ device, number uint64 }
+type FileID struct {
+	device, number uint64
+	// long is the file's 128-bit number on Windows, since on ReFS two files can have
+	// the same short one.
+	long [2]uint64
+}
 
 // Numbers returns the device, and the file's number on it. Keys and hashes that other
 // releases compute too are made of these, so their values must never change.
+// Unlike the FileID itself, they may be the same for two files on ReFS.
 func (id FileID) Numbers() (device, number uint64) { return id.device, id.number }
 
 // Info describes a file.
 type Info struct {
 	ID       FileID
 	Size     int64
+	Links    int // how many names it has
 	Modified time.Time
 	// Changed is the last change to the content or the attributes, which no program
 	// can set. On Windows it is Modified.

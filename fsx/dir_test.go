@@ -19,7 +19,8 @@ func TestErrorsNameThePathAndWrapTheCause(t *testing.T) {
 	_, sub := d.Sub("missing")
 	_, stat := d.Stat("missing")
 	for _, err := range []error{open, sub, stat, d.Remove("missing"), d.RemoveDir("missing"), d.Link("missing", d, "source")} {
-		if failsWith(t, fs.ErrNotExist, err); !fsx.IsGone(err) || strings.Count(err.Error(), d.Join("missing")) != 1 {
+		failsWith(t, fs.ErrNotExist, err)
+		if !fsx.IsGone(err) || strings.Count(err.Error(), d.Join("missing")) != 1 {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -79,7 +80,8 @@ func TestAListingHasEveryEntryThatStays(t *testing.T) {
 		names, err := d.List()
 		must(t, err)
 		names = slices.DeleteFunc(names, func(name string) bool { return name[0] == 'x' })
-		if slices.Sort(names); !slices.Equal(names, stay) {
+		slices.Sort(names)
+		if !slices.Equal(names, stay) {
 			t.Fatalf("%d of %d entries are listed", len(names), len(stay))
 		}
 	}
@@ -114,7 +116,8 @@ func TestMappingsShareTheFile(t *testing.T) {
 	must(t, err)
 	reader, err := fsx.Map(openFile(t, d, "file"), 6)
 	must(t, err)
-	if copy(writer.Bytes, "after!"); string(reader.Bytes) != "after!" {
+	copy(writer.Bytes, "after!")
+	if string(reader.Bytes) != "after!" {
 		t.Errorf("the other mapping has %q", reader.Bytes)
 	}
 	must(t, writer.Sync())

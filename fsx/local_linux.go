@@ -16,6 +16,17 @@ var networkKinds = map[uint32]string{
 	unix.OCFS2_SUPER_MAGIC: "OCFS2",
 	0x01161970:             "GFS2",
 	0x0bd00bd0:             "Lustre",
+	0x47504653:             "GPFS",
+	0x19830326:             "BeeGFS",
+	0xaad7aaea:             "PanFS",
+	0x20030528:             "OrangeFS",
+	unix.NCP_SUPER_MAGIC:   "NCP",
+
+	// These are a virtual machine's ways to the files of its host.
+	0x6a656a63: "a Docker Desktop bind mount",
+	0x786f4256: "a VirtualBox shared folder",
+	0x7c7c6673: "a Parallels shared folder",
+	0xbacbacbc: "a VMware shared folder",
 }
 
 func (d *Dir) networkKind() (string, error) {

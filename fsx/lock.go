@@ -10,11 +10,20 @@ import (
 // ErrLocked means that another open file holds the kernel lock.
 var ErrLocked = errors.New("file is locked")
 
+// ErrNoLocks means that a file system grants kernel locks, but does not enforce them.
+var ErrNoLocks = errors.New("kernel locks do not work here; choose a directory on another file system")
+
 // Lock takes the exclusive kernel lock on f, or fails at once with [ErrLocked].
 // A probe by [IsLocked] can cause that too. The system drops the lock when the
 // last process that has f open ends.
 func Lock(f *os.File) error {
 	return anywhere.do(seam.Lock, f.Name(), func() error { return lock(f, true) })
+}
+
+// LockShared takes a shared kernel lock on f, which keeps out [Lock] and does not
+// show to [IsLocked]. It fails at once with [ErrLocked] if f is locked.
+func LockShared(f *os.File) error {
+	return anywhere.do(seam.Lock, f.Name(), func() error { return lock(f, false) })
 }
 
 // Unlock drops the kernel lock and closes f. Closing alone is not enough: a
@@ -27,7 +36,8 @@ func Unlock(f *os.File) error { return errors.Join(unlock(f), f.Close()) }
 func IsLocked(f *os.File) (locked bool, err error) {
 	err = anywhere.do(seam.Lock, f.Name(), func() error {
 		err := lock(f, false)
-		if locked = errors.Is(err, ErrLocked); locked {
+		locked = errors.Is(err, ErrLocked)
+		if locked {
 			return nil
 		}
 		if err != nil {

@@ -47,7 +47,8 @@ func newDir(t *testing.T) *fsx.Dir {
 func holds(t *testing.T, d *fsx.Dir, want ...string) {
 	t.Helper()
 	names, err := d.List()
-	if slices.Sort(names); err != nil || !slices.Equal(names, want) {
+	slices.Sort(names)
+	if err != nil || !slices.Equal(names, want) {
 		t.Errorf("%s holds %q, %v; want %q", d.Path(), names, err, want)
 	}
 }

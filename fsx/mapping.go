@@ -41,7 +41,8 @@ func (m *Mapping) Sync() error {
 // Close unmaps the memory and closes the file.
 func (m *Mapping) Close() error {
 	memory := m.Bytes
-	if m.Bytes = nil; memory == nil {
+	m.Bytes = nil
+	if memory == nil {
 		return os.ErrClosed
 	}
 	return errors.Join(munmap(memory), m.file.Close())

@@ -3,20 +3,16 @@ package fsx
 import (
 	"os"
 	"runtime"
-
-	"github.com/lockdir/lockdir/internal/seam"
 )
 
 // Move renames the file source, for programs that know nothing of this package to
 // open. It fails with [io/fs.ErrExist] if name exists. On Unix, a crash or a failed
 // removal can leave the old name too.
-func (d *Dir) Move(name, source string) error {
-	if runtime.GOOS == "windows" {
-		// Removing any name of a file shuts out, and is shut out by, those who use
-		// os.Open. After a rename there is nothing left to remove.
-		return d.do(seam.Rename, name, func() error { return d.rename(source, name) })
-	}
-	err := d.Link(name, d, source) // a rename would replace name
+func (d *Dir) Move(name, source string) error { return d.move(name, source) }
+
+// moveByLink is for systems on which a rename would replace name.
+func (d *Dir) moveByLink(name, source string) error { //nolint:unused,nolintlint // on Unix
+	err := d.Link(name, d, source)
 	if err == nil {
 		_ = d.Remove(source)
 	}

@@ -53,7 +53,8 @@ func newNotifier() (*notifier, error) {
 func (n *notifier) Add(path string) (err error) {
 	c := &changes{path: path}
 	how := opening{access: windows.FILE_LIST_DIRECTORY, options: windows.FILE_DIRECTORY_FILE, overlapped: true}
-	if c.dir, err = anywhere.open(path, how); notDir(err) {
+	c.dir, err = anywhere.open(path, how)
+	if notDir(err) {
 		c.file, _ = binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(filepath.Base(path))))
 		c.dir, err = anywhere.open(filepath.Dir(path), how)
 	}
@@ -63,7 +64,8 @@ func (n *notifier) Add(path string) (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.watches[path] = c
-	if _, err = windows.CreateIoCompletionPort(c.dir, n.port, 0, 0); err == nil {
+	_, err = windows.CreateIoCompletionPort(c.dir, n.port, 0, 0)
+	if err == nil {
 		err = n.read(c)
 	}
 	if err == nil && c.file != nil {

@@ -32,7 +32,8 @@ type opening struct {
 func (d *Dir) open(name string, how opening) (h handle, err error) {
 	attrs := windows.OBJECT_ATTRIBUTES{RootDirectory: d.handle, Attributes: windows.OBJ_CASE_INSENSITIVE}
 	attrs.Length = uint32(unsafe.Sizeof(attrs))
-	if attrs.ObjectName, err = d.nativeName(name); err != nil {
+	attrs.ObjectName, err = d.nativeName(name)
+	if err != nil {
 		return 0, err
 	}
 	share, disposition := uint32(shareAll), uint32(windows.FILE_OPEN)

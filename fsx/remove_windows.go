@@ -50,7 +50,8 @@ func (d *Dir) rmdir(name string) error {
 	// Marked while somebody has it open, the directory could be neither used nor
 	// made again. So it stays, for the last of them to remove.
 	how.alone = true
-	if err = d.mark(name, how, deleteLater); errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+	err = d.mark(name, how, deleteLater)
+	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
 		return windows.ERROR_BUSY
 	}
 	return err

@@ -4,9 +4,11 @@ package fsx
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
+	"github.com/natefinch/atomic"
 	"golang.org/x/sys/unix"
 )
 
@@ -31,7 +33,19 @@ func lacksLinks(err error) bool {
 	return errors.Is(err, unix.EPERM) || errors.Is(err, errors.ErrUnsupported)
 }
 
-// notDir includes ELOOP, which is how some systems refuse to follow a link.
+// explainOpen returns the error for an entry that could not be opened.
+func (d *Dir) explainOpen(name string, err error) error {
+	switch {
+	case errors.Is(err, errSymlink):
+		return unix.ELOOP
+	case errors.Is(err, unix.EACCES) && d.isLessOpen(name):
+		return fmt.Errorf("%w: it is less open than its directory, as after a chmod of the directory alone: "+
+			"give what lockdir made there the directory's group and permissions (in a lock directory, with chgrp -R and chmod -R)", err)
+	}
+	return err
+}
+
+// notDir includes ELOOP, which is the refusal to follow a link.
 func notDir(err error) bool { return errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) }
 
 func (d *Dir) openDir(name string) (handle, error) {
@@ -60,6 +74,14 @@ func (d *Dir) link(name string, from *Dir, source string) error {
 	return unix.Linkat(from.handle, source, d.handle, name, 0)
 }
 
+func (d *Dir) touch(name string) error {
+	return unix.UtimesNanoAt(d.handle, name, nil, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func (d *Dir) keepFromCleaners() error { return unix.Flock(d.handle, unix.LOCK_SH|unix.LOCK_NB) }
+
+func replaceFile(source, path string) error { return atomic.ReplaceFile(source, path) }
+
 func (d *Dir) stat(name string) (Info, error) {
 	var st unix.Stat_t
 	err := unix.Fstatat(d.handle, name, &st, unix.AT_SYMLINK_NOFOLLOW)
@@ -74,17 +96,26 @@ func fstat(f *os.File) (Info, error) {
 
 //nolint:unconvert // the fields' types differ between systems
 func infoOf(st *unix.Stat_t) Info {
-	return Info{FileID{uint64(st.Dev), uint64(st.Ino)}, st.Size, time.Unix(st.Mtim.Unix()), time.Unix(st.Ctim.Unix())}
+	return Info{
+		ID:       FileID{device: uint64(st.Dev), number: uint64(st.Ino)},
+		Size:     st.Size,
+		Links:    int(st.Nlink),
+		Modified: time.Unix(st.Mtim.Unix()),
+		Changed:  time.Unix(st.Ctim.Unix()),
+	}
 }
 
-func syncDir(path string) error {
+func syncDir(path string, flushDrive bool) error {
 	// Not os.Open, which go test would count as an input of the test.
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
+	if !flushDrive {
+		return errors.Join(unix.Fsync(fd), unix.Close(fd))
+	}
 	f := os.NewFile(uintptr(fd), path)
-	return errors.Join(f.Sync(), f.Close())
+	return errors.Join(f.Sync(), f.Close()) // on macOS, Sync is F_FULLFSYNC
 }
 
 func lock(f *os.File, exclusive bool) error {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 	"unsafe"
 
+	"github.com/natefinch/atomic"
 	"golang.org/x/sys/windows"
 )
 
@@ -20,11 +22,16 @@ const (
 // persist repeats a call for a while if somebody is in its way: a reader or a virus
 // scanner that shares too little, or a remover that has not finished.
 func persist(call func() error) error {
+	return repeatOn(call, windows.ERROR_SHARING_VIOLATION, windows.ERROR_DELETE_PENDING)
+}
+
+// repeatOn repeats a call for a while, for as long as it fails in one of the given ways.
+func repeatOn(call func() error, obstacles ...error) error {
 	const patience, longestPause = 2 * time.Second, 50 * time.Millisecond
 	start := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		err := call()
-		passing := errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_DELETE_PENDING)
+		passing := slices.ContainsFunc(obstacles, func(obstacle error) bool { return errors.Is(err, obstacle) })
 		if !passing || time.Since(start) > patience {
 			return err
 		}
@@ -39,6 +46,8 @@ func unsupported(err error) bool {
 }
 
 func lacksLinks(err error) bool { return unsupported(err) }
+
+func (*Dir) explainOpen(_ string, err error) error { return err }
 
 func notDir(err error) bool {
 	return errors.Is(err, windows.ERROR_DIRECTORY) || errors.Is(err, errIsLink)
@@ -104,6 +113,24 @@ func (d *Dir) link(name string, from *Dir, source string) error {
 	return err
 }
 
+func (d *Dir) touch(name string) error {
+	h, err := d.open(name, opening{access: windows.FILE_WRITE_ATTRIBUTES})
+	if err != nil {
+		return err
+	}
+	now := windows.NsecToFiletime(time.Now().UnixNano())
+	return errors.Join(windows.SetFileTime(h, nil, &now, &now), windows.CloseHandle(h))
+}
+
+// keepFromCleaners has nothing to do, as no cleaner of Windows looks for a lock.
+func (*Dir) keepFromCleaners() error { return nil }
+
+// replaceFile also outlasts a denial of access, which is how MoveFileEx reports that
+// somebody, such as a virus scanner, has the old file open.
+func replaceFile(source, path string) error {
+	return repeatOn(func() error { return atomic.ReplaceFile(source, path) }, windows.ERROR_ACCESS_DENIED)
+}
+
 func (d *Dir) stat(name string) (Info, error) {
 	if name == "." && d.handle != noHandle {
 		return infoOf(d.handle)
@@ -123,16 +150,29 @@ func infoOf(h handle) (Info, error) {
 	err := windows.GetFileInformationByHandle(h, &st)
 	written := time.Unix(0, st.LastWriteTime.Nanoseconds())
 	return Info{
-		ID:       FileID{uint64(st.VolumeSerialNumber), uint64(st.FileIndexHigh)<<32 | uint64(st.FileIndexLow)},
+		ID:       FileID{uint64(st.VolumeSerialNumber), uint64(st.FileIndexHigh)<<32 | uint64(st.FileIndexLow), longNumber(h)},
+		Links:    int(st.NumberOfLinks),
 		Size:     int64(st.FileSizeHigh)<<32 | int64(st.FileSizeLow),
 		Modified: written,
 		Changed:  written,
 	}, err
 }
 
+// longNumber returns a file's 128-bit number, or zero on a file system that has none.
+func longNumber(h handle) [2]uint64 {
+	var info struct { // FILE_ID_INFO
+		volume uint64
+		number [2]uint64
+	}
+	if windows.GetFileInformationByHandleEx(h, windows.FileIdInfo, (*byte)(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info))) != nil {
+		return [2]uint64{}
+	}
+	return info.number
+}
+
 // syncDir has nothing to do. NTFS logs changes to names in order, and syncing a
 // file writes that log.
-func syncDir(string) error { return nil }
+func syncDir(string, bool) error { return nil }
 
 // lockedByte lies far past the end of any file, because nobody else can read a
 // byte that is locked.

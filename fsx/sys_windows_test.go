@@ -32,7 +32,8 @@ func listsOnly(t *testing.T, d *fsx.Dir, want ...string) {
 	t.Helper()
 	names, err := d.List()
 	succeeds(t, err)
-	if slices.Sort(names); !slices.Equal(names, want) {
+	slices.Sort(names)
+	if !slices.Equal(names, want) {
 		t.Fatalf("the directory holds %q, want %q", names, want)
 	}
 }
@@ -78,6 +79,17 @@ func TestWindowsRemoveWaitsForAReaderThatForbidsIt(t *testing.T) {
 	time.AfterFunc(20*time.Millisecond, func() { _ = reader.Close() })
 	succeeds(t, d.Remove("file"))
 	listsOnly(t, d)
+}
+
+func TestWindowsReplaceWaitsForAReaderThatForbidsIt(t *testing.T) {
+	d := windowsDir(t, t.TempDir())
+	succeeds(t, d.Create("file", []byte("old")))
+	reader, err := os.Open(d.Join("file"))
+	succeeds(t, err)
+	time.AfterFunc(200*time.Millisecond, func() { _ = reader.Close() })
+	succeeds(t, fsx.Replace(d.Join("file"), strings.NewReader("new")))
+	reads(t, d, "file", "new")
+	listsOnly(t, d, "file")
 }
 
 func TestWindowsDirectoryRemovedWhileOpenNeverBlocksItsName(t *testing.T) {

@@ -141,7 +141,8 @@ func (w *Watcher) Close() error {
 		return nil
 	}
 	w.joined = false
-	if hub.users--; hub.users > 0 {
+	hub.users--
+	if hub.users > 0 {
 		return nil
 	}
 	err := hub.events.Close()

@@ -104,7 +104,8 @@ func TestAnOverflowWakesTheSleeperWhoseEventWasLost(t *testing.T) {
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	must(t, err)
 	queue, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if must(t, err); queue > 1<<16 {
+	must(t, err)
+	if queue > 1<<16 {
 		t.Skipf("a queue of %d events takes too long to fill", queue)
 	}
 	busy, quiet, w := newDir(t), newDir(t), newWatcher(t)

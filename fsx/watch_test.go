@@ -52,7 +52,8 @@ func TestASleeperWhoLeavesTakesOnlyItsOwnWatch(t *testing.T) {
 	must(t, leaver.Close())
 	must(t, leaver.Close())
 	must(t, d.Remove("file"))
-	if testproc.Woken(t, stays); len(left) > 0 {
+	testproc.Woken(t, stays)
+	if len(left) > 0 {
 		t.Error("the one who left was woken")
 	}
 }

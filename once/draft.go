@@ -36,10 +36,12 @@ func newDraft(dir *fsx.Dir) (*draft, error) {
 	defer func() { _ = root.Close() }() // nothing is written through it
 	for {
 		d := &draft{dir: dir, name: draftPrefix + strings.ToLower(rand.Text())}
-		if d.file, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		d.file, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+		if err != nil {
 			return nil, err
 		}
-		if d.lock, err = dir.Open(d.name, os.O_RDONLY); err == nil {
+		d.lock, err = dir.Open(d.name, os.O_RDONLY)
+		if err == nil {
 			err = fsx.Lock(d.lock)
 		}
 		if err == nil {

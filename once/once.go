@@ -55,7 +55,8 @@ func File(ctx context.Context, locks *lockdir.Locker, path string, build Builder
 	var failure error // under the lease
 	err = locks.Do(ctx, key, func(ctx context.Context, lease *lockdir.Lease) error {
 		var done bool
-		if done, failure = finished(path); !done && failure == nil {
+		done, failure = finished(path)
+		if !done && failure == nil {
 			failure = produce(ctx, lease, path, build)
 		}
 		return failure
@@ -87,7 +88,8 @@ func finished(path string) (bool, error) {
 // has the directory's identity instead of its path, which differs between bind
 // mounts and containers.
 func locate(path string) (resolved, key string, err error) {
-	if resolved, err = fsx.Resolve(path); err != nil {
+	resolved, err = fsx.Resolve(path)
+	if err != nil {
 		return "", "", err
 	}
 	dir, name := filepath.Dir(resolved), filepath.Base(resolved)

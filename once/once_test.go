@@ -56,7 +56,8 @@ func (s site) file(build once.Builder, opts ...lockdir.Option) error {
 func (s site) wantContent(want string) {
 	s.Helper()
 	got, err := os.ReadFile(s.path)
-	if s.want(err, nil); string(got) != want {
+	s.want(err, nil)
+	if string(got) != want {
 		s.Fatalf("the file holds %q, want %q", got, want)
 	}
 }
@@ -79,7 +80,8 @@ func (s site) wantFiles(want ...string) {
 func (s site) key() string {
 	s.Helper()
 	keys, err := s.locks.Keys(s.Context())
-	if s.want(err, nil); len(keys) != 1 {
+	s.want(err, nil)
+	if len(keys) != 1 {
 		s.Fatalf("the keys in use are %q", keys)
 	}
 	return keys[0]
@@ -129,7 +131,8 @@ func TestManyGoroutinesBuildOnce(t *testing.T) {
 			})
 		}
 		callers.Wait()
-		if s.want(errors.Join(errs...), nil); builds.Load() != 1 {
+		s.want(errors.Join(errs...), nil)
+		if builds.Load() != 1 {
 			t.Fatalf("it was built %d times", builds.Load())
 		}
 		s.wantContent("whole")

@@ -31,7 +31,8 @@ func TestBuiltProgramRuns(t *testing.T) {
 		return errors.Join(compiler.Run(), f.Chmod(0o755))
 	}), nil)
 	out, err := exec.Command(s.path).Output()
-	if s.want(err, nil); string(out) != "hello\n" {
+	s.want(err, nil)
+	if string(out) != "hello\n" {
 		t.Fatalf("it printed %q", out)
 	}
 }
