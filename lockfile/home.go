@@ -80,6 +80,7 @@ func (s *Store) openHome() (*home, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.root.KeepFromCleaners()
 	h := &home{tree: t, store: s}
 	if h.counter, err = fence.OpenCounter(t.root, fenceName); err != nil {
 		return nil, errors.Join(err, t.close())

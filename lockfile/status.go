@@ -92,14 +92,12 @@ func (t *tree) describe(dir *fsx.Dir, entries []*Entry) store.Status {
 			continue
 		}
 		if !e.process.IsSelf() && e.process.Find() == staleness.Ended {
-			_, dead, err := staleness.Examine(dir, e.lock)
+			_, dead, err := staleness.ExamineLink(dir, e.lock, t.owners, e.owner)
 			if dead || isGone(dir.Join(e.lock)) {
 				continue // it has just died or left
 			}
 			p.Orphaned = err == nil // a probe that failed shows no child
-			if heir := e.process.Heir(); heir.Find() == staleness.Running {
-				p.ChildPID = heir.PID
-			}
+			p.ChildPID = e.process.Descendant(dir, e.lock)
 		}
 		holders = append(holders, p)
 	}

@@ -113,7 +113,9 @@ func (w *sweeper) owner(name string) (garbage bool) {
 	if !staleness.IsOwnerName(name) || name == w.self {
 		return false
 	}
-	if _, isDead, _ := staleness.Examine(w.owners, name); !isDead || !w.note(w.owners.Remove(name)) {
+	removed, err := staleness.RemoveDead(w.owners, name)
+	w.note(err)
+	if !removed {
 		return false
 	}
 	w.removed.Owners++

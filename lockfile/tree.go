@@ -154,7 +154,7 @@ func (t *tree) examine(dir *fsx.Dir, e *Entry) (verdict, error) {
 	case e.owner == t.self:
 	case e.lock != "":
 		// Through the lock file itself: a cleaner may have taken the record.
-		if process, isDead, err = staleness.Examine(dir, e.lock); errors.Is(err, fs.ErrNotExist) {
+		if process, isDead, err = staleness.ExamineLink(dir, e.lock, t.owners, e.owner); errors.Is(err, fs.ErrNotExist) {
 			return vanished, nil
 		}
 	case t.owners == nil:

@@ -73,10 +73,12 @@ func (e *Exits) await(p Process, w *exitWatch) {
 func (e *Exits) unwatch(p Process, w *exitWatch, c chan<- struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if w.sleepers.Remove(c); len(w.sleepers) > 0 || e.watches[p] != w {
+	w.sleepers.Remove(c)
+	if len(w.sleepers) > 0 || e.watches[p] != w {
 		return
 	}
-	if e.idle++; e.idle > maxIdle {
+	e.idle++
+	if e.idle > maxIdle {
 		e.forget(p, w)
 		w.exit.cancel()
 	}

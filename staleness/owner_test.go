@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
@@ -111,4 +113,27 @@ func TestOwnerNamesAreNothingElse(t *testing.T) {
 			t.Errorf("%q is accepted", name)
 		}
 	}
+}
+
+func TestARecordNeverLooksOldWhileItsOwnerIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := openDir(t, t.TempDir())
+		o, err := staleness.Publish(dir)
+		must(t, err)
+		must(t, dir.Link("link", dir, o.Name()))
+		longAgo := time.Now().AddDate(-1, 0, 0)
+		isRenewed := func() bool {
+			must(t, os.Chtimes(dir.Join("link"), longAgo, longAgo))
+			time.Sleep(time.Hour + time.Second)
+			info, err := dir.Stat("link")
+			must(t, err)
+			return info.Modified.After(longAgo)
+		}
+		for hour := range 2 {
+			if !isRenewed() {
+				t.Errorf("it was not renewed in hour %d", hour)
+			}
+		}
+		must(t, o.Close())
+	})
 }

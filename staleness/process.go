@@ -130,7 +130,8 @@ func parseRecord(text string) (p Process, ok bool) {
 			seen |= 16
 		case "heir":
 			pid, start, _ := strings.Cut(value, " ")
-			if p.HeirPID, err = parsePID(pid); err == nil {
+			p.HeirPID, err = parsePID(pid)
+			if err == nil {
 				p.HeirStart, err = strconv.ParseUint(start, 10, 64)
 			}
 		}

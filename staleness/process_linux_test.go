@@ -22,7 +22,8 @@ func TestAProgramsNameCannotForgeItsState(t *testing.T) {
 	if p.Program != filepath.Base(program) || p.Find() != staleness.Running {
 		t.Errorf("%+v is found as %v", p, p.Find())
 	}
-	if p.Boot += "x"; p.Find() != staleness.Ended {
+	p.Boot += "x"
+	if p.Find() != staleness.Ended {
 		t.Errorf("its twin from another boot is found as %v", p.Find())
 	}
 }
@@ -48,7 +49,8 @@ func TestWatchesWithoutSleepersDoNotPileUp(t *testing.T) {
 	if n := pidfds() - before; n > 8 {
 		t.Errorf("%d descriptors are kept", n)
 	}
-	if exits.Close(); pidfds() != before {
+	exits.Close()
+	if pidfds() != before {
 		t.Error("descriptors outlive Close")
 	}
 }

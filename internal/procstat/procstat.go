@@ -24,7 +24,13 @@ func Usable() bool {
 
 // Read returns false if the process is gone or hidden.
 func Read(pid int) (Stat, bool) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	dir := "/proc/" + strconv.Itoa(pid)
+	if pid == os.Getpid() {
+		// qemu-user makes up a process's own file, with a start time that nobody else
+		// sees. It leaves that of the main thread alone, which says the same.
+		dir += "/task/" + strconv.Itoa(pid)
+	}
+	text, err := os.ReadFile(dir + "/stat")
 	if err != nil {
 		return Stat{}, false
 	}

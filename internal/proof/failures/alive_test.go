@@ -6,11 +6,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/seam"
+	"github.com/lockdir/lockdir/internal/testproc"
 )
 
 const year = 365 * 24 * time.Hour
@@ -74,4 +78,40 @@ func init() {
 		}
 		return err
 	}
+}
+
+// It is btrfs that puts this to the test: the upgrade opens the key's directory anew,
+// and a reader comes between that and its first listing.
+func TestUpgradeSeesAReaderThatCameAfterItOpenedTheKeysDirectory(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	writer, reader := s.start(), s.start()
+	base := writer.Hold(testproc.Ask{Key: key, Mode: "upgradable"})
+	const moreThanStayOpen = 101
+	for i := range moreThanStayOpen {
+		s.must(writer.Hold(testproc.Ask{Key: strconv.Itoa(i)}).Release())
+	}
+	writer.SetTrap(testproc.Trap{Op: seam.Link, Suffix: ".lock", At: 1})
+	upgrade := base.Upgrade(testproc.Ask{})
+	writer.AwaitTrap()
+	reading := reader.Hold(shared)
+	writer.SetTrap(testproc.Trap{})
+	s.awaitVerdict(writer, upgrade)
+	s.must(reading.Release())
+	s.follows(upgrade, reading.Granted())
+}
+
+func TestHolderKeepsItsKeyWithoutItsRecord(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	held := s.start().Hold(exclusive)
+	s.must(fsx.Remove(s.list(s.path("owners"), "")[0]))
+	rival := s.start()
+	s.must(rival.Prune())
+	if token, err := rival.Ask(try).Result(); err == nil {
+		t.Fatalf("a rival got the key, with token %d", token)
+	}
+	waiting := s.queue(rival, exclusive)
+	s.must(held.Release())
+	s.follows(waiting, held.Granted())
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -171,4 +172,20 @@ func lingerIfAsked() {
 		}
 	}
 	os.Exit(1)
+}
+
+// Under gVisor only the record proves a death, so a sweep must not take it too soon.
+func TestEveryKeyOfADeadHolderIsTakenOverAfterAPartialSweep(t *testing.T) {
+	t.Parallel()
+	const moreThanASweepTakes = 260
+	s := newScene(t)
+	var all testproc.Ask
+	for i := range moreThanASweepTakes {
+		all.Keys = append(all.Keys, strconv.Itoa(i))
+	}
+	holder := s.start()
+	token := holder.Hold(all).Granted()
+	holder.Kill()
+	all.Try = true
+	s.follows(s.start().Ask(all), token)
 }

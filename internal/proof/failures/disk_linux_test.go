@@ -151,10 +151,14 @@ func TestLackOfHardLinksIsNamed(t *testing.T) {
 func TestNetworkFileSystemIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	_, err := s.withQuirk("remote").start().Ask(try).Result()
-	s.says(err, s.Dir, "NFS", "local disk")
-	if left := s.list(s.Dir, ""); len(left) > 0 {
-		t.Fatalf("left behind: %q", left)
+	top := filepath.Dir(s.Dir)
+	for _, dir := range []string{top, s.Dir, s.path("deeper")} {
+		s.Dir = dir
+		_, err := s.withQuirk("remote").start().Ask(try).Result()
+		s.says(err, dir, "NFS", "local disk", "named volume")
+		if left := s.list(top, ""); len(left) > 0 {
+			t.Fatalf("left behind: %q", left)
+		}
 	}
 }
 
@@ -162,9 +166,9 @@ func TestNetworkFileSystemIsRefused(t *testing.T) {
 var networkKinds map[uint32]string
 
 func init() {
-	quirks["remote"] = func(dir string) error {
+	quirks["remote"] = func(string) error {
 		var st unix.Statfs_t
-		err := unix.Statfs(filepath.Dir(dir), &st)
+		err := unix.Statfs(os.TempDir(), &st)
 		networkKinds[uint32(st.Type)] = networkKinds[unix.NFS_SUPER_MAGIC]
 		return err
 	}

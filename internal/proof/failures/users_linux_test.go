@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -111,4 +112,19 @@ func TestNoPermissionIsAnErrorAndNeverBusy(t *testing.T) {
 	_, err := outsider.Status(key)
 	s.is(err, syscall.EACCES) // and not "free"
 	s.must(held.Release())
+}
+
+func TestDirectoryOpenedUpLaterSaysWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := sharedScene(t, alice, alice, 0o700)
+	s.must(s.startAs(alice).Hold(exclusive).Release())
+	s.must(os.Chown(s.Dir, alice, team))
+	s.must(syscall.Chmod(s.Dir, 0o2770))
+	_, err := s.startAs(bob).Ask(try).Result()
+	s.is(err, syscall.EACCES)
+	s.says(err, s.Dir, "chgrp -R", "chmod -R")
+
+	s.must(exec.Command("chgrp", "-R", fmt.Sprint(team), s.Dir).Run())
+	s.must(exec.Command("chmod", "-R", "g+rwX", s.Dir).Run())
+	s.must(s.startAs(bob).Hold(try).Release())
 }

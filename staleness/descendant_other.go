@@ -1,0 +1,5 @@
+//go:build !linux
+
+package staleness
+
+func oldestWithLock(string) int { return 0 }
