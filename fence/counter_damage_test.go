@@ -15,11 +15,11 @@ import (
 
 // The offsets of a fence file's words.
 const (
-	bootAt = 8 * (iota + 1)
-	lastAt
+	lastAt = 8 * (iota + 2)
 	reservedAt
 	durableAt
 	stampAt
+	bootAt
 )
 
 // usedFence returns the content of a fence file that has given a token.
@@ -40,6 +40,10 @@ func withWords(content []byte, words map[int]fence.Token) []byte {
 		binary.NativeEndian.PutUint64(content[at:], uint64(word))
 	}
 	return content
+}
+
+func wordOf(content []byte, at int) fence.Token {
+	return fence.Token(binary.NativeEndian.Uint64(content[at:]))
 }
 
 func dirWithFence(t *testing.T, content []byte) string {
@@ -92,14 +96,15 @@ func FuzzFenceFile(f *testing.F) {
 	f.Add(good[:40])
 	f.Add(withWords(good, map[int]fence.Token{reservedAt: fence.MaxToken}))
 	f.Fuzz(func(t *testing.T, content []byte) {
+		inBoot(t, "")
 		c, err := counterIn(dirWithFence(t, content))
 		if errors.Is(err, fence.ErrDamaged) {
 			return
 		}
 		noError(t, err)
 		defer func() { noError(t, c.Close()) }()
-		// A copy of a file is from another boot, whatever it says.
-		floor := fence.Token(max(binary.NativeEndian.Uint64(content[lastAt:]), binary.NativeEndian.Uint64(content[reservedAt:])))
+		// With the boot unknown, the file is from another, whatever it says.
+		floor := max(wordOf(content, lastAt), wordOf(content, reservedAt))
 		if floor < fence.MaxToken {
 			drawAbove(t, c, floor)
 		} else if token, err := c.Next(); err == nil {

@@ -6,15 +6,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir/fence"
-	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
 )
-
-// aWhile is well past the time in which a draw changes the file, in microseconds.
-const aWhile = 40_000
 
 // overwrite writes the fence file in place and gives it an old time, as cp -p does.
 func overwrite(t *testing.T, dir string, content []byte) {
@@ -54,13 +51,7 @@ func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
 			idle, busy := openCounter(t, dir), openCounter(t, dir)
 			last := drawAbove(t, idle, 0)
 			backup := backUp(t, dir)
-			// One that has drawn since the backup needs no help from the file's time.
-			if first == "the last to draw" && runtime.GOOS != "windows" {
-				awaitClock(clockToken() + 1)
-			} else {
-				awaitClock(clockToken() + aWhile)
-			}
-			for range 3000 { // into another reservation
+			for range 3000 {
 				last = drawAbove(t, busy, last)
 			}
 			awaitClock(last)
@@ -76,7 +67,7 @@ func TestTokensRiseAfterAnOldCopyIsWrittenOverTheFile(t *testing.T) {
 	}
 }
 
-func TestACopyIsNoticedAfterTheClockWasSetBack(t *testing.T) {
+func TestTokensRiseAfterACopyWithAStampFromTheFuture(t *testing.T) {
 	dir := t.TempDir()
 	last := drawAbove(t, openCounter(t, dir), 0)
 	const hour = 3600e6
@@ -88,84 +79,64 @@ func TestACopyIsNoticedAfterTheClockWasSetBack(t *testing.T) {
 	drawAbove(t, openCounter(t, dir), last)
 }
 
-func TestACopyIsNoticedByAProcessThatWasFrozenInItsSync(t *testing.T) {
+// A disk image that is rolled back shows nothing: the file has its old content, its
+// old identity and its old times. To the same effect, the file's times here are all
+// long past.
+func TestTokensRiseAfterARollbackThatLeavesNoTrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		passFileTimes()
+		dir := t.TempDir()
+		last := shortRun(t, dir, 0)
+		image := backUp(t, dir)
+		for _, pause := range []time.Duration{time.Millisecond, time.Millisecond, time.Hour, time.Millisecond} {
+			time.Sleep(pause)
+			last = shortRun(t, dir, last)
+			overwrite(t, dir, image)
+		}
+	})
+}
+
+func TestTokensRiseAfterACopyArrivesDuringASync(t *testing.T) {
 	for _, taken := range []string{"before", "during"} {
 		t.Run("taken "+taken, func(t *testing.T) {
-			dir := t.TempDir()
-			frozen, rival := openCounter(t, dir), openCounter(t, dir)
-			last, backup, thawed := drawAbove(t, frozen, 0), backUp(t, dir), false
-			for range 100_000 { // so that its next reservation reaches past the clock
-				last = drawAbove(t, frozen, last)
-			}
-			duringSyncs(t, dir, func() {
-				if thawed {
-					return
+			synctest.Test(t, func(t *testing.T) {
+				dir := t.TempDir()
+				frozen, rival := openCounter(t, dir), openCounter(t, dir)
+				last, backup := drawAbove(t, frozen, 0), backUp(t, dir)
+				var overtaking fence.Token
+				duringSyncs(t, dir, func() {
+					if overtaking != 0 {
+						return
+					}
+					if taken == "during" {
+						backup = backUp(t, dir)
+					}
+					overtaking = drawAbove(t, rival, drawAbove(t, rival, last))
+					awaitClock(overtaking)
+					overwrite(t, dir, backup)
+				})
+				time.Sleep(time.Hour)
+				token := drawAbove(t, frozen, last)
+				if reserved := wordOf(backUp(t, dir), reservedAt); overtaking == 0 || token >= overtaking || token > reserved {
+					t.Errorf("token %d, overtaken by %d, with %d reserved", token, overtaking, reserved)
 				}
-				if thawed = true; taken == "during" {
-					backup = backUp(t, dir)
-				}
-				last = drawAbove(t, rival, drawAbove(t, rival, last))
-				awaitClock(max(last, clockToken()) + aWhile)
-				overwrite(t, dir, backup)
+				drawAbove(t, rival, drawAbove(t, frozen, overtaking))
 			})
-			for !thawed {
-				token, err := frozen.Next()
-				if err != nil || token <= last {
-					t.Fatalf("got token %d, %v; want one above %d", token, err, last)
-				}
-				last = token
-			}
-			drawAbove(t, rival, last)
 		})
 	}
 }
 
-func TestADrawEndsWhereEverySyncChangesTheFilesTime(t *testing.T) {
-	dir, syncs := t.TempDir(), 0
-	c := openCounter(t, dir)
-	duringSyncs(t, dir, func() {
-		if syncs++; syncs > 10 {
-			t.Fatal("it goes round and round")
-		}
-		awaitClock(clockToken() + aWhile)
-		overwrite(t, dir, backUp(t, dir))
+func TestADrawEndsWhereASyncOutlastsItsReservation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, syncs := t.TempDir(), 0
+		c := openCounter(t, dir)
+		duringSyncs(t, dir, func() {
+			syncs++
+			if syncs > 1 {
+				t.Fatal("it goes round and round")
+			}
+			time.Sleep(2 * window)
+		})
+		drawAbove(t, c, 0)
 	})
-	drawAbove(t, c, 0)
-}
-
-func TestFalseAlarmsDoNotTakeTheCounterAheadOfTheClock(t *testing.T) {
-	dir := t.TempDir()
-	c, last := openCounter(t, dir), fence.Token(0)
-	for range 10 {
-		awaitClock(clockToken() + aWhile)
-		overwrite(t, dir, backUp(t, dir))
-		last = drawAbove(t, c, last)
-	}
-	if now := clockToken(); last > now+aWhile {
-		t.Errorf("the counter is %d µs ahead", last-now)
-	}
-}
-
-// The first draw after the system has written the file back changes the file's time.
-func TestAnIdleFileIsNotTakenForACopy(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("other systems may change a mapped file's time when they write it back")
-	}
-	const rounds = 8
-	dir := t.TempDir()
-	counters := []*fence.Counter{openCounter(t, dir), openCounter(t, dir)}
-	last := drawAbove(t, counters[0], 0)
-	f, err := os.Open(filepath.Join(dir, counterName))
-	noError(t, err)
-	defer func() { noError(t, f.Close()) }()
-	syncs := countSyncs(t)
-	for i := range rounds {
-		noError(t, fsx.Sync(f))
-		awaitClock(clockToken() + aWhile)
-		last = drawAbove(t, counters[i%2], last)
-	}
-	// A process that is preempted in the middle of a draw can raise a false alarm.
-	if n := syncs.Load() - rounds; n > 2 {
-		t.Errorf("%d of %d draws needed a sync", n, rounds)
-	}
 }

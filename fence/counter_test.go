@@ -1,23 +1,23 @@
 package fence_test
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir/fence"
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
+	"github.com/lockdir/lockdir/internal/testproc"
 )
 
 const counterName = "fence"
@@ -51,13 +51,13 @@ func drawAbove(t *testing.T, c *fence.Counter, floor fence.Token) fence.Token {
 func clockToken() fence.Token { return fence.Token(time.Now().UnixMicro()) }
 
 func awaitClock(token fence.Token) {
-	for clockToken() < token {
+	for clockToken() <= token {
 		time.Sleep(time.Millisecond)
 	}
 }
 
 func TestCountersOnOneFileGiveOneRisingSeries(t *testing.T) {
-	dir, last := t.TempDir(), clockToken()
+	dir, last := t.TempDir(), clockToken()-1
 	counters := []*fence.Counter{openCounter(t, dir), openCounter(t, dir)}
 	for i := range 3000 {
 		if i == 2000 {
@@ -103,49 +103,52 @@ func risingAndDistinct(t *testing.T, drawn [][]fence.Token) fence.Token {
 	return slices.Max(all)
 }
 
-const drawVariable = "FENCE_TEST_DRAW"
-
-// drawForever is a child's work. It ends when its parent stops reading.
-func drawForever(dir string) {
-	c, err := counterIn(dir)
-	for err == nil {
-		var token fence.Token
-		if token, err = c.Next(); err == nil {
-			_, err = fmt.Println(token)
+// The drawer prints tokens until it is killed, or its parent stops reading.
+func init() {
+	testproc.Role("drawer", func(args []string) error {
+		testproc.Pause("ready")
+		c, err := counterIn(args[0])
+		if err != nil {
+			return err
 		}
-	}
-	log.Fatal(err)
+		for {
+			token, err := c.Next()
+			if err != nil {
+				return err
+			}
+			fmt.Println(token)
+		}
+	})
 }
 
 func TestProcessesThatRaceToCreateAndAreKilledNeverShareAToken(t *testing.T) {
 	dir := t.TempDir()
-	program, err := os.Executable()
-	noError(t, err)
-	drawn := make([][]fence.Token, 4)
-	var all sync.WaitGroup
-	for i := range drawn {
-		cmd := exec.Command(program)
-		cmd.Env, cmd.Stderr = append(os.Environ(), drawVariable+"="+dir), os.Stderr
-		out, err := cmd.StdoutPipe()
-		noError(t, err)
-		noError(t, cmd.Start())
-		all.Go(func() {
-			enough := 2000 * (i + 1)
-			for lines := bufio.NewScanner(out); lines.Scan(); {
-				token, err := fence.ParseToken(lines.Text())
-				if drawn[i] = append(drawn[i], token); err == nil && len(drawn[i]) == enough {
-					err = cmd.Process.Kill()
-				}
-				if err != nil {
-					t.Error(err)
-				}
-			}
-			if err := cmd.Wait(); len(drawn[i]) < enough {
-				t.Errorf("child %d ended by itself: %v", i, err)
-			}
-		})
+	drawers := make([]*testproc.Dialogue, 4)
+	for i := range drawers {
+		drawers[i] = testproc.Play(t, "drawer", dir)
+		drawers[i].Expect("ready")
 	}
-	all.Wait()
+	for _, drawer := range drawers {
+		drawer.Say("go")
+	}
+	drawn := make([][]fence.Token, len(drawers))
+	note := func(i int, line string) {
+		token, err := fence.ParseToken(line)
+		noError(t, err)
+		drawn[i] = append(drawn[i], token)
+	}
+	for first, victim := range drawers {
+		for range 2000 {
+			for i := first; i < len(drawers); i++ {
+				note(i, drawers[i].Line())
+			}
+		}
+		noError(t, victim.Process.Kill())
+		rest, _ := victim.Finish()
+		for line := range strings.Lines(rest) {
+			note(first, line)
+		}
+	}
 	drawAbove(t, openCounter(t, dir), risingAndDistinct(t, drawn))
 }
 
@@ -161,15 +164,42 @@ func countSyncs(t *testing.T) *atomic.Int64 {
 }
 
 func TestSyncsAreRare(t *testing.T) {
-	c := openCounter(t, t.TempDir())
-	last := drawAbove(t, c, 0)
-	syncs := countSyncs(t)
-	for range 30_000 {
-		last = drawAbove(t, c, last)
-	}
-	// Three, and as many again for each false alarm of a draw that was preempted.
-	if n := syncs.Load(); n < 1 || n > 12 {
-		t.Errorf("%d syncs for 30,000 tokens", n)
+	synctest.Test(t, func(t *testing.T) {
+		inBoot(t, "one")
+		dir := t.TempDir()
+		c := openCounter(t, dir)
+		last := drawAbove(t, c, 0)
+		syncs := countSyncs(t)
+		for range 3000 {
+			time.Sleep(time.Millisecond)
+			last = drawAbove(t, c, last)
+		}
+		last = shortRun(t, dir, last)
+		if n := syncs.Load(); n != 0 {
+			t.Errorf("%d syncs for 3,000 tokens in three seconds", n)
+		}
+		time.Sleep(time.Hour)
+		drawAbove(t, c, drawAbove(t, c, last))
+		if n := syncs.Load(); n != 1 {
+			t.Errorf("%d syncs after a quiet spell", n)
+		}
+	})
+}
+
+// failSyncs makes the syncs of every path with that suffix fail with EIO.
+func failSyncs(suffix string) (restore func()) {
+	return seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
+		if op == seam.Sync && strings.HasSuffix(path, suffix) {
+			return syscall.EIO
+		}
+		return nil
+	}})
+}
+
+func wantNoToken(t *testing.T, c *fence.Counter, cause error) {
+	t.Helper()
+	if token, err := c.Next(); token != 0 || !errors.Is(err, cause) {
+		t.Errorf("got token %d, %v; want %v", token, err, cause)
 	}
 }
 
@@ -177,17 +207,9 @@ func TestNoTokenIsGivenBeforeItsReservationIsOnTheDisk(t *testing.T) {
 	dir := t.TempDir()
 	c := openCounter(t, dir)
 	for _, failing := range []string{filepath.Join(dir, counterName), dir} {
-		restore := seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
-			if op == seam.Sync && path == failing {
-				return syscall.EIO
-			}
-			return nil
-		}})
-		for range 2 {
-			if token, err := c.Next(); token != 0 || !errors.Is(err, syscall.EIO) {
-				t.Errorf("while %s cannot be synced: got token %d, %v", failing, token, err)
-			}
-		}
+		restore := failSyncs(failing)
+		wantNoToken(t, c, syscall.EIO)
+		wantNoToken(t, c, syscall.EIO)
 		restore()
 	}
 	drawAbove(t, c, 0)
@@ -216,7 +238,5 @@ func TestAClosedCounterGivesNoToken(t *testing.T) {
 	noError(t, err)
 	noError(t, c.Close())
 	openCounter(t, t.TempDir()) // likely to be mapped at the same address
-	if token, err := c.Next(); token != 0 || !errors.Is(err, os.ErrClosed) {
-		t.Errorf("got token %d, %v", token, err)
-	}
+	wantNoToken(t, c, os.ErrClosed)
 }

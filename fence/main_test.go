@@ -1,7 +1,6 @@
 package fence_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/lockdir/lockdir/internal/leak"
@@ -10,9 +9,6 @@ import (
 
 func TestMain(m *testing.M) {
 	testproc.Main()
-	if dir := os.Getenv(drawVariable); dir != "" {
-		drawForever(dir)
-	}
 	leak.Main(m)
 }
 

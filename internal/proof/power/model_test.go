@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir"
@@ -54,17 +55,28 @@ func TestTokensRiseAndKeysFreeAfterPowerLossAtEveryPoint(t *testing.T) {
 	dir := filepath.Join(top, "new", "parent", "locks")
 	random := rand.New(rand.NewPCG(*seed, 0))
 	last := outage{image: image{".": nil}}
-	// Each life starts from an outage of the one before, with the clock a year
-	// further back. The empty ID is that of a system which does not tell its boots.
-	boots := []string{"first", "second", ""}
-	for i, id := range boots {
+	// Each life starts from an outage of the one before. In the second and third the
+	// clock is behind the tokens, and every recovery is in the year 2000, behind them
+	// all. The empty ID is that of a system which does not tell its boots.
+	for _, b := range []struct {
+		id    string
+		years time.Duration
+		work  func(*life)
+	}{
+		{"first", 3, (*life).work},
+		{"second", 2, (*life).work},
+		{"", 1, (*life).work},
+		{"fourth", 4, func(l *life) { l.outlast(6 * time.Second) }},
+		{"", 5, func(l *life) { l.outlast(60 * time.Millisecond) }},
+	} {
+		id := b.id
 		l := &life{dir: dir, random: random, highest: last.highest, seen: map[string]int{}}
 		last.image.restore(t, top)
 		inBoot(t, id, func(t *testing.T) {
-			time.Sleep(time.Duration(len(boots)-i) * 365 * 24 * time.Hour)
+			time.Sleep(b.years * 365 * 24 * time.Hour)
 			l.t, l.disk = t, newDisk(t, top)
 			defer seam.Install(seam.Hooks{Before: l.before})()
-			l.work()
+			b.work(l)
 		})
 		// The latest first, so that the fence file keeps its inode for as long as it exists.
 		for n := len(l.outages) - 1; n >= 0; n-- {
@@ -170,11 +182,30 @@ func (l *life) work() {
 	}
 	ask(store.Request{Key: "passed"})
 	ask(store.Request{Key: "passed"}) // a ticket
-	l.draw(6000)
+	l.draw(8)
 	must(t, claims[1].Release())
 	must(t, claims[2].Wait(ctx))
 	l.gave(claims[2].Token())
 	ask(store.Request{Key: "read", Mode: store.Shared})
 	must(t, errors.Join(claims[0].Release(), claims[2].Release(), claims[3].Release(), s.Close()))
 	l.cut("the end")
+}
+
+// outlast draws while the clock passes several reservations. A step is over half of
+// one, so that the draw after it renews in the background.
+func (l *life) outlast(step time.Duration) {
+	l.nested = true // A rival would renew too, and the model follows one goroutine at a time.
+	dir, err := fsx.OpenDir(l.dir)
+	must(l.t, err)
+	counter, err := fence.OpenCounter(dir, "fence")
+	must(l.t, err)
+	for _, pause := range []time.Duration{time.Second, step, step, time.Minute} {
+		time.Sleep(pause)
+		token, err := counter.Next()
+		must(l.t, err)
+		synctest.Wait() // A renewal looks at the life too, so it has to end first.
+		l.gave(token)
+		l.cut("the next draw")
+	}
+	must(l.t, errors.Join(counter.Close(), dir.Close()))
 }

@@ -9,16 +9,14 @@ import (
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/boot"
 	"github.com/lockdir/lockdir/internal/testproc"
-	"github.com/lockdir/lockdir/staleness"
 )
 
 var keys = []string{"held", "passed", "read"}
 
 // inBoot runs f with another boot ID, and with the clock at the year 2000.
 func inBoot(t *testing.T, id string, f func(*testing.T)) {
-	staleness.Self() // it keeps the first ID that it is given, which must be the true one
-	defer func(old func() string) { boot.ID = old }(boot.ID)
-	boot.ID = func() string { return id }
+	defer func(old func() string) { boot.Hint = old }(boot.Hint)
+	boot.Hint = func() string { return id }
 	synctest.Test(t, f)
 }
 

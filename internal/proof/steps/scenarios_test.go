@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/lockdir/lockdir"
-	"github.com/lockdir/lockdir/fence"
-	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
 )
@@ -230,21 +227,18 @@ func (x *trial) checkPermissions() {
 	}
 }
 
-// useUpTokens draws until the next token needs a new reservation.
+// useUpTokens ends the reservation at the last token, as a quiet spell would, so
+// that the next token needs a new one.
 func (x *trial) useUpTokens() {
-	dir, err := fsx.OpenDir(x.dir)
+	const lastAt, reservedAt, durableAt = 16, 24, 32
+	f, err := os.OpenFile(filepath.Join(x.dir, "fence"), os.O_RDWR, 0)
 	x.must(err)
-	counter, err := fence.OpenCounter(dir, "fence")
+	last := make([]byte, 8)
+	_, err = f.ReadAt(last, lastAt)
 	x.must(err)
-	token, err := counter.Next()
-	x.must(err)
-	words, err := dir.ReadFile("fence", 64)
-	x.must(err)
-	const durableAt = 32
-	for durable := fence.Token(binary.NativeEndian.Uint64(words[durableAt:])); token < durable; x.must(err) {
-		token, err = counter.Next()
+	for _, at := range []int64{durableAt, reservedAt} {
+		_, err = f.WriteAt(last, at)
+		x.must(err)
 	}
-	x.highest = token
-	x.must(counter.Close())
-	x.must(dir.Close())
+	x.must(f.Close())
 }
