@@ -48,6 +48,7 @@ type Failure struct {
 	InTheWay Status
 }
 
+// sentinels may only grow at the end, since a child can be built from an older commit.
 var sentinels = []error{
 	lockdir.ErrBusy, lockdir.ErrLost, lockdir.ErrClosed, lockdir.ErrUpgrade, lockdir.ErrDeadlock,
 	lockdir.ErrInvalid, lockdir.ErrReleased, context.Canceled, context.DeadlineExceeded, fs.ErrPermission,

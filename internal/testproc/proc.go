@@ -35,7 +35,7 @@ type Config struct {
 	Unordered    bool
 	WritersFirst bool
 
-	Program string   `json:"-"` // instead of this test binary: a copy of it
+	Program string   `json:"-"` // instead of this test binary: another that calls Main
 	Args    []string `json:"-"` // for the test binary
 	Wrap    []string `json:"-"` // a command to start it through, such as unshare and its flags
 	Env     []string `json:"-"` // added to this process's environment

@@ -12,9 +12,13 @@ import (
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/leak"
+	"github.com/lockdir/lockdir/internal/testproc"
 )
 
-func TestMain(m *testing.M) { leak.Main(m) }
+func TestMain(m *testing.M) {
+	testproc.Main()
+	leak.Main(m)
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
