@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -27,6 +29,9 @@ type child struct {
 	job  windows.Handle
 	done chan struct{} // closed when it has ended, and err is set
 	err  error
+
+	toldToEnd bool // the console has sent Ctrl-C or the like
+	ended     bool // attend has seen done closed
 }
 
 func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
@@ -59,7 +64,8 @@ func (j *job) start(lease *lockdir.Lease, env []string) (*child, error) {
 
 // enterJob puts this very process in the job, so that the command is born in it.
 func (c *child) enterJob() (err error) {
-	if c.job, err = windows.CreateJobObject(nil, nil); err != nil {
+	c.job, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return err
 	}
 	if err := c.limit(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
@@ -72,8 +78,10 @@ func (c *child) enterJob() (err error) {
 // number, and a stack may move.
 var jobLimits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 
+// limit sets the job's flags. A process may always ask to be born outside the job,
+// which is how a daemon detaches on Windows.
 func (c *child) limit(flags uint32) error {
-	jobLimits.BasicLimitInformation.LimitFlags = flags
+	jobLimits.BasicLimitInformation.LimitFlags = flags | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
 	_, err := windows.SetInformationJobObject(c.job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&jobLimits)), uint32(unsafe.Sizeof(jobLimits)))
 	return err
@@ -86,8 +94,40 @@ func (c *child) close() {
 	}
 }
 
-// relay does nothing, since the console tells every process that is attached to it.
-func (c *child) relay(os.Signal) {}
+func (c *child) running() bool { return !c.ended }
+
+// attend waits for one event, unless ctx ends first. It passes no signal on, since
+// the console tells every process that is attached to it.
+func (c *child) attend(ctx context.Context, signals <-chan os.Signal) {
+	var exit <-chan struct{}
+	if c.running() {
+		exit = c.done
+	}
+	select {
+	case <-signals:
+		c.toldToEnd = true
+	case <-exit:
+		c.ended = true
+	case <-ctx.Done():
+	}
+}
+
+// cutShort reports whether the command, which has ended, was ended by the system or
+// after this process was told to end. The system's exit codes for Ctrl-C and for
+// crashes are NTSTATUS errors.
+func (c *child) cutShort(signals <-chan os.Signal) bool {
+	const kindMask, systemError = 0xF000_0000, 0xC000_0000
+	code := uint32(c.cmd.ProcessState.ExitCode())
+	return c.toldToEnd || len(signals) > 0 || code&kindMask == systemError
+}
+
+// survivor finds a descendant that has not broken away from the job.
+func (c *child) survivor() (pid int, found bool) {
+	if pids := c.members(); len(pids) > 0 {
+		return int(pids[0]), true
+	}
+	return 0, false
+}
 
 // jobMembers is a JOBOBJECT_BASIC_PROCESS_ID_LIST, off the stack as jobLimits is.
 var jobMembers struct {
@@ -95,31 +135,39 @@ var jobMembers struct {
 	pids             [4096]uintptr
 }
 
-// terminate ends the command and its descendants at once: Windows has no SIGTERM.
-func (c *child) terminate(time.Duration, <-chan os.Signal) {
-	// A member may start another before its turn comes, so go round until none is new.
-	ended := map[uintptr]bool{uintptr(os.Getpid()): true}
-	for known := 0; known != len(ended); {
-		known = len(ended)
-		_ = windows.QueryInformationJobObject(c.job, windows.JobObjectBasicProcessIdList,
-			uintptr(unsafe.Pointer(&jobMembers)), uint32(unsafe.Sizeof(jobMembers)), nil)
-		for _, pid := range jobMembers.pids[:jobMembers.listed] {
-			if ended[pid] {
-				continue
-			}
-			ended[pid] = true
+// members lists the processes in the job, but for this one.
+func (c *child) members() []uintptr {
+	jobMembers.listed = 0
+	// If there are too many, the call fails but lists those that fit.
+	_ = windows.QueryInformationJobObject(c.job, windows.JobObjectBasicProcessIdList,
+		uintptr(unsafe.Pointer(&jobMembers)), uint32(unsafe.Sizeof(jobMembers)), nil)
+	pids := slices.Clone(jobMembers.pids[:jobMembers.listed])
+	return slices.DeleteFunc(pids, func(pid uintptr) bool { return pid == uintptr(os.Getpid()) })
+}
+
+// terminate ends the command and its descendants at once, as Windows has no SIGTERM,
+// and returns when they have gone.
+func (c *child) terminate(_ time.Duration, signals <-chan os.Signal) {
+	_ = c.cmd.Process.Kill() // even if the job cannot be listed
+	// A member may start another before its turn comes, so go round until none is left.
+	for pause := shortestPoll; ; pause = min(2*pause, longestPoll) {
+		pids := c.members()
+		if len(pids) == 0 && !c.running() {
+			return
+		}
+		for _, pid := range pids {
 			if member, err := windows.OpenProcess(windows.PROCESS_TERMINATE, false, uint32(pid)); err == nil {
 				_ = windows.TerminateProcess(member, exitLost) // it has just ended
 				_ = windows.CloseHandle(member)
 			}
 		}
+		c.attendFor(context.Background(), pause, signals)
 	}
-	_ = c.cmd.Process.Kill() // even if the job could not be listed
 }
 
-// outcome waits for the command, and returns how it ended.
+// outcome returns how the command ended.
 func (c *child) outcome() error {
-	if <-c.done; c.cmd.ProcessState == nil {
+	if c.cmd.ProcessState == nil {
 		return &outcome{status: exitSystem, cause: fmt.Errorf("cannot wait for the command: %w", c.err)}
 	}
 	return &outcome{status: c.cmd.ProcessState.ExitCode()}

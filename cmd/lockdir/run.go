@@ -141,27 +141,6 @@ func (j *job) acquire(ctx context.Context, locks *lockdir.Locker, signals <-chan
 	return nil, killedBy(sig.(syscall.Signal))
 }
 
-// supervise runs the command to its end, and stops it if the lease is lost. The
-// result is the command's, and never nil.
-func (j *job) supervise(lease *lockdir.Lease, env []string, signals <-chan os.Signal) error {
-	c, err := j.start(lease, env)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	for {
-		select {
-		case sig := <-signals:
-			c.relay(sig)
-		case <-lease.Context().Done():
-			c.terminate(time.Duration(j.grace), signals)
-			return c.outcome()
-		case <-c.done:
-			return c.outcome()
-		}
-	}
-}
-
 // cannotStart explains why the command did not start.
 func (j *job) cannotStart(err error) error {
 	status := exitCannotRun

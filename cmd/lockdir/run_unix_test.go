@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,7 +39,8 @@ func TestEightShellLoopsCountTo200(t *testing.T) {
 	var last fence.Token
 	for _, line := range lines[:200] {
 		token, err := fence.ParseToken(line)
-		if must(t, err); token <= last {
+		must(t, err)
+		if token <= last {
 			t.Fatalf("token %d follows %d", token, last)
 		}
 		last = token
@@ -129,9 +129,6 @@ func TestLostLeaseKillsACommandThatStays(t *testing.T) {
 }
 
 func TestLostLeaseEndsTheCommandsDescendants(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("descendants are found through /proc")
-	}
 	w := newWorld(t)
 	for _, script := range []string{"helper foreground helper echo; :", "helper catch; :"} {
 		s := w.run("--grace", ".1", "k", "-c", script)

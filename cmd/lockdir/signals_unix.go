@@ -5,31 +5,64 @@ package main
 import (
 	"os"
 	"os/signal"
+	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// relayed are the signals that end a wait, and are passed on to the command. Those
-// of job control keep their default action, so Ctrl-Z stops the whole group.
-var relayed = []syscall.Signal{
-	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
+// ending are the signals that tell a job to end.
+var ending = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+
+// notRelayed are the signals that cannot be caught, or that are about this process.
+// Those of job control keep their default action, so Ctrl-Z stops the whole group.
+var notRelayed = []syscall.Signal{
+	syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT,
+	syscall.SIGCHLD, syscall.SIGPIPE, syscall.SIGXFSZ,
+	syscall.SIGURG, syscall.SIGPROF, // the Go runtime uses these
+	32, 33, 34, // and leaves these to the C library
 }
 
-// catchSignals leaves ignored signals ignored, so that the command inherits that.
+// relayed returns the signals that are passed on to the command.
+func relayed() (signals []syscall.Signal) {
+	last := syscall.Signal(31)
+	if runtime.GOOS == "linux" {
+		last = 64 // only there can Go catch real-time signals
+	}
+	for sig := syscall.Signal(1); sig <= last; sig++ {
+		if !slices.Contains(notRelayed, sig) {
+			signals = append(signals, sig)
+		}
+	}
+	return signals
+}
+
+// catchingRareSignals is done once catchSignals has taken full effect. Each signal
+// costs a round trip to another thread, so most are set up while the key is taken.
+var catchingRareSignals sync.WaitGroup
+
+// catchSignals returns the signals that end a wait, which are all that are relayed
+// but SIGWINCH. It leaves ignored signals ignored, so that the command inherits that.
 func catchSignals() <-chan os.Signal {
 	// A shell ignores both of these for a background job, but the Go runtime keeps
 	// that only for SIGINT.
 	if signal.Ignored(syscall.SIGINT) {
 		signal.Ignore(syscall.SIGQUIT)
 	}
-	signals := make(chan os.Signal, 32)
-	for _, sig := range relayed {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
+	signals := make(chan os.Signal, 64)
+	catch := func(list []syscall.Signal) {
+		for _, sig := range list {
+			if sig != syscall.SIGWINCH && !signal.Ignored(sig) {
+				signal.Notify(signals, sig)
+			}
 		}
 	}
+	catch(ending)
+	catch([]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM})
+	catchingRareSignals.Go(func() { catch(relayed()) })
 	return signals
 }
 

@@ -11,10 +11,10 @@ import (
 )
 
 var catchable = func() (signals []os.Signal) {
-	for _, sig := range relayed {
+	for _, sig := range relayed() {
 		signals = append(signals, sig)
 	}
-	return append(signals, syscall.SIGWINCH)
+	return signals
 }()
 
 // heedSignals undoes, for the test's children, a nohup or "&" that started the
@@ -90,7 +90,8 @@ func TestSignalDuringTheWaitLeavesTheQueue(t *testing.T) {
 		w.awaitWaiters("k", 1)
 		must(t, cmd.Process.Signal(sig))
 		s.wantExit(exitSignalled + int(sig))
-		if s.await(s.quiet, "the end of the output"); s.printed() != "" {
+		s.await(s.quiet, "the end of the output")
+		if s.printed() != "" {
 			t.Errorf("after %s, it printed %q", sig, s.printed())
 		}
 	}
@@ -98,6 +99,17 @@ func TestSignalDuringTheWaitLeavesTheQueue(t *testing.T) {
 	if n, err := w.locks.Prune(t.Context()); err != nil || n.Requests+n.Owners > 0 {
 		t.Errorf("pruned %+v, %v", n, err)
 	}
+}
+
+func TestResizeEndsNoWait(t *testing.T) {
+	w := newWorld(t)
+	holder := w.hold("k")
+	s := w.run("k", "--", "true")
+	w.awaitWaiters("k", 1)
+	must(t, s.cmd.Process.Signal(syscall.SIGWINCH))
+	s.expect("lockdir: waiting")
+	must(t, holder.Release())
+	s.wantExit(0)
 }
 
 func TestKillingTheGroupFreesTheKey(t *testing.T) {
@@ -112,8 +124,9 @@ func TestKillingTheGroupFreesTheKey(t *testing.T) {
 }
 
 func TestKilledWitnessIsReplaced(t *testing.T) {
-	w := startWitness()
-	defer func() { w.stop() }()
+	w := &witness{lease: newWorld(t).hold("k")}
+	w.start()
+	defer w.stop()
 	// Whether or not it has set its traps by now, it has seen this.
 	must(t, syscall.Kill(w.pid, syscall.SIGTERM))
 	if !w.saw(syscall.SIGTERM) || w.saw(syscall.SIGTERM) {

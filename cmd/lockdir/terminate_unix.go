@@ -3,57 +3,37 @@
 package main
 
 import (
-	"maps"
+	"context"
 	"os"
 	"syscall"
 	"time"
 )
 
-// process is one line of the system's list of running processes.
-type process struct {
-	parent int
-	start  uint64 // tells it from a later one with the same PID
-}
-
-// family is the command's descendants, by PID. One whose parent ends stays in it.
-type family map[int]process
-
-// refresh drops the members that have ended, and adds the children of the rest
-// and of root.
-func (f family) refresh(root *child) {
-	all := processes()
-	maps.DeleteFunc(f, func(pid int, p process) bool { return all[pid].start != p.start })
-	rooted := root.running()
-	for known := -1; known != len(f); {
-		known = len(f)
-		for pid, p := range all {
-			if _, kin := f[p.parent]; kin || rooted && p.parent == root.pid {
-				f[pid] = p
-			}
-		}
-	}
-}
-
-// terminate ends the command and its descendants: a shell that got SIGTERM alone
-// would leave its work running without the lock.
+// terminate ends the command and its descendants, and returns when they have gone.
+// A shell that got SIGTERM alone would leave its work running without the lock.
 func (c *child) terminate(grace time.Duration, signals <-chan os.Signal) {
-	kin := family{}
 	signalAll := func(sig syscall.Signal) {
 		c.signal(sig)
-		for pid := range kin {
-			_ = syscall.Kill(pid, sig) // it has just ended, or is another user's
-		}
+		c.family.signal(sig)
 	}
-	kin.refresh(c)
+	c.family.refresh(c)
 	signalAll(syscall.SIGTERM)
 	signalAll(syscall.SIGCONT) // a stopped process cannot act on it
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && (c.running() || len(kin) > 0); {
-		select {
-		case sig := <-signals:
-			c.relay(sig)
-		case <-time.After(50 * time.Millisecond):
+	deadline := time.Now().Add(grace)
+	for pause := shortestPoll; ; pause = min(2*pause, longestPoll) {
+		if left := time.Until(deadline); left > 0 {
+			c.attendFor(context.Background(), min(pause, left), signals)
+		} else {
+			// This is repeated, since a process may start another just before it dies.
+			signalAll(syscall.SIGKILL)
+			c.attendFor(context.Background(), pause, signals)
 		}
-		kin.refresh(c)
+		if !c.running() {
+			c.witness.stop() // or it would count as unlisted
+		}
+		c.family.refresh(c)
+		if !c.running() && len(c.family.members) == 0 && !c.family.hasUnlisted(c) {
+			return
+		}
 	}
-	signalAll(syscall.SIGKILL)
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/procstat"
 )
 
 // witness tells a signal that was sent to this process alone from one that went
@@ -20,7 +24,14 @@ import (
 //
 // Whenever there is no witness or no answer, a signal counts as not seen: twice
 // is better than never.
+//
+// The witness also inherits the lease, to keep it for the command if this process is
+// killed. See keeperScript.
 type witness struct {
+	lease      *lockdir.Lease
+	command    int // its PID
+	descriptor int // at which the command inherited the lease
+
 	pid      int // 0 if there is none
 	question *os.File
 	reports  chan report
@@ -34,40 +45,73 @@ type report struct {
 }
 
 const (
+	// witnessDelay spares a command that exits at once the cost of a second process.
+	witnessDelay = 2 * time.Millisecond
 	// settle allows for senders that go from one process to the next, as systemd does.
 	settle = 10 * time.Millisecond
 	// patience bounds the wait for an answer, and how long a report stays valid.
 	patience = 2 * time.Second
 )
 
-// witnessScript prints the number of each signal, and 0 for each line of input. It
-// ends with its input. It must not have the word "lockdir" in it, or "pkill -f
-// lockdir" would pass for a signal to the group.
+// witnessScript prints the number of each signal, and 0 for each line of input, until
+// its input ends.
 func witnessScript() string {
-	var script strings.Builder
-	for _, sig := range relayed {
-		fmt.Fprintf(&script, "trap 'echo %[1]d; hit=1' %[1]d; ", sig)
+	var numbers strings.Builder
+	for _, sig := range relayed() {
+		fmt.Fprintf(&numbers, " %d", sig)
 	}
-	return script.String() + `while hit=; do if read -r line; then echo 0; elif [ -z "$hit" ]; then exit; fi; done`
+	return `trap '' PIPE; for n in` + numbers.String() + `; do trap "echo $n; hit=1" $n; done; ` +
+		`while hit=; do if read -r line; then echo 0; elif [ -z "$hit" ]; then break; fi; done; `
 }
 
-func startWitness() *witness {
+// keeperScript is what the witness runs if this process is killed. It lasts for as
+// long as the command does, which may have closed its descriptor, as ssh does. The
+// command's PID is in the lease's record too, but means nothing to a rival on the
+// BSDs, without /proc or in another PID namespace. The witness's descriptor keeps
+// all of those out, and cannot outlive a reboot as a bare PID would.
+func (w *witness) keeperScript() string {
+	const pause = `sleep 0.1 || sleep 1`
+	if procstat.Usable() {
+		// A command that still has the descriptor needs no keeper, and a zombie is dead.
+		return fmt.Sprintf(`[ -e /proc/%[1]d/fd/%[2]d ] || while read -r stat </proc/%[1]d/stat; do `+
+			`case ${stat##*') '} in Z*) exit; esac; %[3]s; done`, w.command, w.descriptor, pause)
+	}
+	// A command that has become another user exists, though it may not be signalled.
+	return fmt.Sprintf(`while :; do case $(kill -0 %d 2>&1) in ''|*permitted*) %s;; *) exit; esac; done`, w.command, pause)
+}
+
+// start starts the shell, unless it runs. If that fails, there is no witness.
+func (w *witness) start() {
+	if w.pid != 0 {
+		return
+	}
 	input, question, err := os.Pipe()
 	if err != nil {
-		return &witness{}
+		return
 	}
 	defer input.Close() //nolint:errcheck // the child's end
 	answers, output, err := os.Pipe()
 	if err != nil {
 		_ = question.Close()
-		return &witness{}
+		return
 	}
 	defer output.Close() //nolint:errcheck // the child's end
-	w := &witness{question: question, reports: make(chan report, 256)}
-	w.pid, _ = syscall.ForkExec(systemShell, []string{"sh", "-c", witnessScript(), "signal-witness"},
-		&syscall.ProcAttr{Files: []uintptr{input.Fd(), output.Fd(), output.Fd()}})
+	files := []uintptr{input.Fd(), output.Fd(), output.Fd()}
+	inherited, _ := w.lease.Inheritable() // a lost lease needs no keeper
+	for _, f := range inherited {
+		defer f.Close() //nolint:errcheck // the child's copy
+		files = append(files, f.Fd())
+	}
+	// The script is kept off the command line, or "pkill -f" with one of its words
+	// would pass for a signal to the group.
+	pid, err := syscall.ForkExec(systemShell, []string{"sh", "-c", `eval "$S"`, "signal-witness"},
+		&syscall.ProcAttr{Env: []string{"S=" + witnessScript() + w.keeperScript()}, Files: files})
+	if err != nil {
+		_, _ = question.Close(), answers.Close()
+		return
+	}
+	w.pid, w.question, w.reports = pid, question, make(chan report, 256)
 	go listen(answers, w.reports)
-	return w
 }
 
 func listen(answers *os.File, reports chan<- report) {
@@ -87,7 +131,14 @@ func (w *witness) saw(sig syscall.Signal) bool {
 	}
 	time.Sleep(settle)
 	w.ask()
+	w.start() // for the next signal, if it has died or was never started
 	return w.take(sig)
+}
+
+// sawAny reports whether the witness got one of signals, and saw has not counted that.
+func (w *witness) sawAny(signals []syscall.Signal) bool {
+	w.ask()
+	return slices.ContainsFunc(w.seen, func(r report) bool { return slices.Contains(signals, r.signal) })
 }
 
 func (w *witness) take(sig syscall.Signal) bool {
@@ -111,35 +162,40 @@ func (w *witness) ask() {
 		case r, alive := <-w.reports:
 			switch {
 			case !alive:
-				w.replace()
+				w.stop()
 				return
 			case r.signal == 0:
 				return
 			}
 			w.seen = append(w.seen, r)
 		case <-timeout:
-			w.replace() // or its late answer would be taken for the next
+			w.stop() // or its late answer would be taken for the next
 			return
 		}
 	}
 }
 
-// replace starts a new witness. If a signal killed the old one before it had set
-// its traps, that is a report too.
-func (w *witness) replace() {
-	seen := w.seen
-	if status := w.stop(); status.Signaled() {
-		seen = append(seen, report{status.Signal(), time.Now()})
+// stop ends the shell, if it runs.
+func (w *witness) stop() {
+	if w.pid == 0 {
+		return
 	}
-	*w = *startWitness()
-	w.seen = seen
+	_ = syscall.Kill(w.pid, syscall.SIGKILL)
+	for {
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(w.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			w.reaped(status)
+			return
+		}
+	}
 }
 
-func (w *witness) stop() (status syscall.WaitStatus) {
-	if w.pid != 0 {
-		_ = syscall.Kill(w.pid, syscall.SIGKILL)
-		status, _ = reap(w.pid)
+// reaped notes the shell's end. If a signal killed it before it had set its traps,
+// that is a report too.
+func (w *witness) reaped(status syscall.WaitStatus) {
+	if status.Signaled() {
+		w.seen = append(w.seen, report{status.Signal(), time.Now()})
 	}
-	_ = w.question.Close() // may be nil
-	return status
+	w.pid = 0
+	_ = w.question.Close()
 }

@@ -101,6 +101,17 @@ func (w *world) evict(key string) {
 	must(w, err)
 }
 
+// wantKeptForStep checks that a rival gets the key only once the helper of s has quit.
+func (w *world) wantKeptForStep(s *session) {
+	w.Helper()
+	next := w.run("k", "--", "helper", "args", "overlap")
+	next.expect("lockdir: waiting|overlap")
+	next.wantCount("overlap", 0)
+	s.alive()
+	s.send("quit\n")
+	next.wantExit(0)
+}
+
 // session is a process that a test talks to. Its descendants share its input and
 // output, which so outlive it.
 type session struct {
