@@ -5,7 +5,6 @@ import (
 	"math"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,7 +34,7 @@ type job struct {
 func declare(flags *pflag.FlagSet) *job {
 	j := &job{mode: lockdir.Exclusive(), limit: -1, grace: seconds(5 * time.Second)}
 	flags.SortFlags = false
-	flags.SetInterspersed(false) // job.parse goes on from the first key
+	flags.SetInterspersed(false) // job.read goes on from the key
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		switch name {
 		case "nb", "nonblocking":
@@ -48,9 +47,10 @@ func declare(flags *pflag.FlagSet) *job {
 	// As with flock(1), the last mode counts.
 	mode := func(name, letter, help string, mode lockdir.Option) {
 		flags.BoolFuncP(name, letter, help, func(value string) error {
-			if j.mode = mode; value != "true" {
+			if value != "true" {
 				return errors.New("it takes no value")
 			}
+			j.mode = mode
 			return nil
 		})
 	}
@@ -60,9 +60,10 @@ func declare(flags *pflag.FlagSet) *job {
 	mode("shared", "s", "hold the key together with other readers", lockdir.Shared())
 	flags.Func("slots", "be one of at most `N` holders", func(value string) error {
 		n, err := strconv.Atoi(value)
-		if j.mode = lockdir.Slots(n); err != nil || n < 1 {
+		if err != nil || n < 1 {
 			return errors.New("want a whole number, 1 or more")
 		}
+		j.mode = lockdir.Slots(n)
 		return nil
 	})
 	flags.BoolVarP(&j.nonblock, "nonblock", "n", false, "fail rather than wait (also --nb)")
@@ -70,9 +71,10 @@ func declare(flags *pflag.FlagSet) *job {
 	j.busyStatus = exitBusy
 	flags.FuncP("conflict-exit-code", "E", "exit with `CODE` when busy (default 75)", func(value string) error {
 		n, err := strconv.ParseUint(value, 10, 8)
-		if j.busyStatus = uint8(n); err != nil {
+		if err != nil {
 			return errors.New("want a whole number from 0 to 255")
 		}
+		j.busyStatus = uint8(n)
 		return nil
 	})
 	flags.FuncP("command", "c", "run `SCRIPT` with the shell", func(script string) error {
@@ -91,73 +93,6 @@ func declare(flags *pflag.FlagSet) *job {
 }
 
 func (j *job) scripted() bool { return j.scripts > 0 }
-
-// parse reads args, which is what flags left when it last parsed: up to the
-// command, keys and flags may alternate.
-func (j *job) parse(flags *pflag.FlagSet, args []string) error {
-	for ; len(args) > 0 && flags.ArgsLenAtDash() < 0; args = flags.Args() {
-		if len(j.keys) > 0 && !j.scripted() && startsCommand(args) {
-			break
-		}
-		if len(j.keys) > 0 && ambiguous(args) {
-			return usage(`%s is a program, so the flags after it may be its own: put "--" before it to run it, or the flags before the keys to lock it`, brief(args[0]))
-		}
-		j.keys = append(j.keys, args[0])
-		if err := flags.Parse(args[1:]); err != nil {
-			return usage("%w", err)
-		}
-	}
-	j.argv = args
-	switch {
-	case len(j.keys) == 0:
-		return usage("no key: write lockdir run KEY -- COMMAND")
-	case j.scripts > 1:
-		return usage("-c can be given only once: join the scripts with &&")
-	case j.scripted() && len(args) > 0:
-		return usage("-c takes one script, and cannot go with another command")
-	case j.scripted():
-		j.argv = shell(j.script)
-	case len(args) == 0:
-		return usage("no command: write lockdir run KEY -- COMMAND")
-	}
-	if !flags.Changed("label") {
-		j.label = commandName(j.argv[0])
-	}
-	slices.Sort(j.keys)
-	j.keys = slices.Compact(j.keys)
-	return nil
-}
-
-// startsCommand reports whether args, which follow a key, are a command in the
-// manner of flock(1), and not further keys that end at "--".
-func startsCommand(args []string) bool {
-	dash := slices.Index(args, "--")
-	if dash < 0 {
-		return true
-	}
-	trial := pflag.NewFlagSet("", pflag.ContinueOnError)
-	j := declare(trial)
-	trial.StringP("dir", "d", "", "")
-	trial.BoolP("help", "h", false, "")
-	trial.SetInterspersed(true)
-	if trial.Parse(args[:dash]) == nil && !j.scripted() {
-		return false
-	}
-	// Flags that cannot be run's are a command's, or else a mistake to report.
-	_, err := lookPath(args[0])
-	return err == nil
-}
-
-// ambiguous reports whether args, which could be further keys and flags up to "--",
-// could as well be a program and its own flags.
-func ambiguous(args []string) bool {
-	isFlag := func(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
-	if dash := slices.Index(args, "--"); dash < 0 || !slices.ContainsFunc(args[:dash], isFlag) {
-		return false
-	}
-	_, err := lookPath(args[0])
-	return err == nil
-}
 
 // lookPath finds a command as the shell does, even if PATH has a relative entry.
 func lookPath(name string) (string, error) {
