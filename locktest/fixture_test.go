@@ -11,14 +11,17 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/locktest"
 )
 
 // reach tells the parent where a child is, and stalls there if $STALL says so.
 func reach(step, value string) {
-	fmt.Printf("reached %s %s\n", step, value)
+	line := "reached " + step + " " + value
 	if strings.Contains(os.Getenv("STALL"), step) {
-		stall()
+		testproc.Pause(line)
+	} else {
+		fmt.Println(line)
 	}
 }
 
@@ -57,7 +60,7 @@ type site struct {
 
 func newSite(t *testing.T) site { return site{t, t.TempDir(), t.TempDir()} }
 
-func (s site) user(stallAt string) *child {
+func (s site) user(stallAt string) *testproc.Dialogue {
 	return start(s.t, "Fixture", s.locks, "SCRATCH="+s.scratch, "STALL="+stallAt)
 }
 
@@ -81,21 +84,24 @@ func TestAFixtureIsSetUpOnceAndTornDownByTheLast(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	first := s.user("set-up use")
-	dir := first.await("reached set-up ")
-	users := []*child{s.user("use"), s.user("use"), s.user("use")}
+	dir := first.Await("reached set-up ")
+	users := []*testproc.Dialogue{s.user("use"), s.user("use"), s.user("use")}
 	for _, c := range users {
-		c.await("waiting for")
+		c.Await("waiting for")
 	}
-	first.resume()
+	first.Say("finish the set-up")
 	for _, c := range users {
-		if got := c.await("reached use "); got != dir {
+		if got := c.Await("reached use "); got != dir {
 			t.Errorf("a user got %s, want %s", got, dir)
 		}
 	}
-	first.finish(0)
-	users[0].kill()
-	users[1].finish(0)
-	contains(t, users[2].finish(0), "reached tear-down "+dir)
+	first.Say("leave")
+	finish(t, first, 0)
+	users[0].Kill()
+	users[1].Say("leave")
+	finish(t, users[1], 0)
+	users[2].Say("leave")
+	contains(t, finish(t, users[2], 0), "reached tear-down "+dir)
 	s.leaves(0)
 }
 
@@ -105,20 +111,20 @@ func TestAFixtureRecoversFromAKill(t *testing.T) {
 		t.Run(step, func(t *testing.T) {
 			s := newSite(t)
 			victim := s.user(step)
-			old := victim.await("reached " + step + " ")
-			var next *child
+			old := victim.Await("reached " + step + " ")
+			var next *testproc.Dialogue
 			if step == "use" {
-				victim.kill()
+				victim.Kill()
 				next = s.user("")
 			} else {
 				next = s.user("")
-				next.await("waiting for")
-				victim.kill()
+				next.Await("waiting for")
+				victim.Kill()
 			}
-			if next.await("reached use ") == old {
+			if next.Await("reached use ") == old {
 				t.Errorf("the next user got the old fixture")
 			}
-			output := next.finish(0)
+			output := finish(t, next, 0)
 			if step == "set-up" {
 				s.leaves(1) // it never had a value to tear down
 				return
@@ -134,9 +140,9 @@ func TestRunGivesUpOnAStuckSetUpAndNamesIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	stuck := s.user("set-up")
-	stuck.await("reached set-up")
-	output := start(t, "Main", s.locks, "-test.timeout=200ms").finish(1)
-	contains(t, output, "gave up", "pid "+strconv.Itoa(stuck.cmd.Process.Pid), "locktest.Fixture")
+	stuck.Await("reached set-up")
+	output := finish(t, start(t, "Main", s.locks, "-test.timeout=200ms"), 1)
+	contains(t, output, "gave up", "pid "+strconv.Itoa(stuck.Process.Pid), "locktest.Fixture")
 }
 
 // counter is a fixture whose value is the number of its set-up.
@@ -239,7 +245,8 @@ func TestABrokenUserFailsAndStillTearsDown(t *testing.T) {
 			_, _ = locks.Break(ctx, key) // a failure shows below
 		}
 	})
-	if contains(t, s.errors, "lease lost"); c.live.Load() != 0 {
+	contains(t, s.errors, "lease lost")
+	if c.live.Load() != 0 {
 		t.Error("the fixture was not torn down")
 	}
 }
@@ -251,7 +258,7 @@ func TestRunReturnsTheTestsCodeUnlessTheFixtureFails(t *testing.T) {
 		t.Errorf("code %d, and fixture %d is live", code, c.live.Load())
 	}
 	missing := filepath.Join(t.TempDir(), "missing")
-	contains(t, start(t, "Main", t.TempDir(), "SCRATCH="+missing).finish(1), `locktest: fixture "folder": set-up:`)
+	contains(t, finish(t, start(t, "Main", t.TempDir(), "SCRATCH="+missing), 1), `locktest: fixture "folder": set-up:`)
 }
 
 func TestAbandonedRecordsDoNotPileUp(t *testing.T) {

@@ -195,7 +195,7 @@ func deadlineRole(t *testing.T) {
 
 func TestWaitingEndsBeforeTheRealDeadline(t *testing.T) {
 	t.Parallel()
-	contains(t, start(t, "Deadline", t.TempDir()).finish(0), "time to spare: 5s")
+	contains(t, finish(t, start(t, "Deadline", t.TempDir()), 0), "time to spare: 5s")
 }
 
 func BenchmarkLock(b *testing.B) {
@@ -214,7 +214,8 @@ func TestOnlyARequestThatWaitsSaysSo(t *testing.T) {
 	freshDir(t)
 	locktest.Lock(t, "db")
 	s := runSpy("TestOther", func(t testing.TB) { locktest.Lock(t, "db", lockdir.SkipIfBusy()) })
-	if contains(t, s.errors, `locktest: acquire "db": busy`); s.logs != "" {
+	contains(t, s.errors, `locktest: acquire "db": busy`)
+	if s.logs != "" {
 		t.Errorf("it logged %q", s.logs)
 	}
 	s = runSpy("TestOther", func(t testing.TB) { locktest.Lock(t, "db", lockdir.WaitAtMost(time.Millisecond)) })

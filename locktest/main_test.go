@@ -1,12 +1,9 @@
 package locktest_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,9 +15,9 @@ import (
 	"github.com/lockdir/lockdir/internal/testproc"
 )
 
-// roles are what a child of this binary can run in place of the tests. They get a
+// childTests are what a child of this binary can run in place of the tests. They get a
 // real *testing.T, and may fail or be killed.
-var roles = map[string]func(*testing.T){
+var childTests = map[string]func(*testing.T){
 	"Nesting":  nestingRole,
 	"Deadline": deadlineRole,
 	"Slot":     slotRole,
@@ -29,15 +26,47 @@ var roles = map[string]func(*testing.T){
 
 func TestMain(m *testing.M) {
 	testproc.Main()
-	switch role := os.Getenv("LOCKTEST_ROLE"); role {
-	case "":
-		leak.Main(m)
-	case "Main":
-		os.Exit(folder(os.Getenv("SCRATCH")).Run(func(string) int { return 0 }))
-	default:
-		all := func(string, string) (bool, error) { return true, nil }
-		testing.Main(all, []testing.InternalTest{{Name: role, F: roles[role]}}, nil, nil)
+	for name, test := range childTests {
+		role(name, func() {
+			all := func(string, string) (bool, error) { return true, nil }
+			testing.Main(all, []testing.InternalTest{{Name: name, F: test}}, nil, nil)
+		})
 	}
+	role("Main", func() { os.Exit(folder(os.Getenv("SCRATCH")).Run(func(string) int { return 0 })) })
+	leak.Main(m)
+}
+
+// role is testproc.Role for a child whose arguments are test flags and NAME=value.
+func role(name string, play func()) {
+	testproc.Role(name, func(args []string) error {
+		for _, arg := range args {
+			if strings.HasPrefix(arg, "-") {
+				continue
+			}
+			variable, value, _ := strings.Cut(arg, "=")
+			if err := os.Setenv(variable, value); err != nil {
+				return err
+			}
+		}
+		play()
+		return nil
+	})
+}
+
+// start starts a child in a role. Its settings are test flags, and then NAME=value.
+func start(t *testing.T, role, dir string, settings ...string) *testproc.Dialogue {
+	t.Helper()
+	flags := []string{"-test.v", "-test.parallel=8", "-test.timeout=" + testproc.Patience.String()}
+	return testproc.Play(t, role, slices.Concat(flags, settings, []string{"LOCKDIR=" + dir})...)
+}
+
+// finish waits for child to exit with that code, and returns all that it has said.
+func finish(t *testing.T, child *testproc.Dialogue, want int) string {
+	t.Helper()
+	if _, code := child.Finish(); code != want {
+		t.Fatalf("the child exited with %d, want %d:\n%s", code, want, child.Transcript())
+	}
+	return child.Transcript()
 }
 
 func must(t testing.TB, err error) {
@@ -137,77 +166,3 @@ func (s *spy) passed(t *testing.T) {
 		t.Errorf("%s failed: %s", s.name, s.errors)
 	}
 }
-
-// child is this binary in a role.
-type child struct {
-	t      *testing.T
-	cmd    *exec.Cmd
-	in     io.WriteCloser
-	out    *bufio.Scanner
-	output string
-}
-
-// start starts a child. Settings are flags or environment variables.
-func start(t *testing.T, role, dir string, settings ...string) *child {
-	t.Helper()
-	program, err := os.Executable()
-	must(t, err)
-	cmd := exec.Command(program, "-test.v", "-test.parallel=8", "-test.timeout="+testproc.Patience.String())
-	cmd.Env = append(os.Environ(), "LOCKTEST_ROLE="+role, "LOCKDIR="+dir, "GORACE=atexit_sleep_ms=0")
-	for _, setting := range settings {
-		if strings.HasPrefix(setting, "-") {
-			cmd.Args = append(cmd.Args, setting)
-		} else {
-			cmd.Env = append(cmd.Env, setting)
-		}
-	}
-	c := &child{t: t, cmd: cmd}
-	c.in, err = cmd.StdinPipe()
-	must(t, err)
-	out, err := cmd.StdoutPipe()
-	must(t, err)
-	cmd.Stderr, c.out = cmd.Stdout, bufio.NewScanner(out)
-	must(t, cmd.Start())
-	t.Cleanup(c.kill)
-	return c
-}
-
-// await returns what follows mark on the next line that has it.
-func (c *child) await(mark string) string {
-	c.t.Helper()
-	for c.out.Scan() {
-		c.output += c.out.Text() + "\n"
-		if _, rest, found := strings.Cut(c.out.Text(), mark); found {
-			return rest
-		}
-	}
-	c.t.Fatalf("the child ended without saying %q:\n%s", mark, c.output)
-	return ""
-}
-
-// finish lets the child run to its end, and checks its exit code.
-func (c *child) finish(code int) string {
-	c.t.Helper()
-	must(c.t, c.in.Close())
-	for c.out.Scan() {
-		c.output += c.out.Text() + "\n"
-	}
-	if err := c.cmd.Wait(); c.cmd.ProcessState.ExitCode() != code {
-		c.t.Fatalf("the child's result is %v, want exit code %d:\n%s", err, code, c.output)
-	}
-	return c.output
-}
-
-func (c *child) kill() {
-	_ = c.cmd.Process.Kill() // both fail if it has ended
-	_ = c.cmd.Wait()
-}
-
-// resume ends one stall.
-func (c *child) resume() {
-	_, err := c.in.Write([]byte{0})
-	must(c.t, err)
-}
-
-// stall is how a child waits for resume or finish.
-func stall() { _, _ = os.Stdin.Read(make([]byte, 1)) }

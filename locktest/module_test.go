@@ -54,7 +54,7 @@ func TestPackagesShareAResourceAndAFixtureAndStayCached(t *testing.T) {
 			}
 
 			// Other runs use the directory meanwhile.
-			start(t, "Fixture", locks, "SCRATCH="+scratch).finish(0)
+			finish(t, start(t, "Fixture", locks, "SCRATCH="+scratch), 0)
 			if output := goTest(); strings.Count(output, "(cached)") != 3 {
 				t.Errorf("the second run is not cached:\n%s", output)
 			}

@@ -2,6 +2,7 @@ package locktest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -120,9 +121,16 @@ func (l loan) Ask(_ context.Context, req store.Request) (store.Claim, error) {
 func (l loan) Token() lockdir.Token       { return l.lease.Token() }
 func (l loan) Wait(context.Context) error { return nil }
 
-func (l loan) Release() error {
-	if !l.stop() {
+// Verify looks at the lent lease. If that was released, the loan is lost.
+func (l loan) Verify() error {
+	err := l.lease.Verify()
+	if errors.Is(err, lockdir.ErrLost) || errors.Is(err, lockdir.ErrReleased) {
 		return lockdir.ErrLost
 	}
-	return nil
+	return err
+}
+
+func (l loan) Release() error {
+	l.stop()
+	return l.Verify()
 }

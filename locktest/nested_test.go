@@ -2,6 +2,7 @@ package locktest_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -40,7 +41,7 @@ func nestingRole(t *testing.T) {
 
 func TestAskingForAnEnclosingTestsKeyFailsAtOnce(t *testing.T) {
 	t.Parallel()
-	output := start(t, "Nesting", t.TempDir()).finish(1)
+	output := finish(t, start(t, "Nesting", t.TempDir()), 1)
 	for _, key := range []string{"exclusive", "reader", "writer", "upgradable", "slot"} {
 		for _, asker := range []string{"", "/child", "/child#01/parallel"} {
 			contains(t, output, "deadlock: Nesting/"+key+asker+` asks for "`+key+`"`, "which Nesting/"+key+" holds")
@@ -114,4 +115,23 @@ func TestTestsWithSimilarNamesWaitForEachOther(t *testing.T) {
 			<-ended
 		})
 	}
+}
+
+func TestVerifyOnALentLeaseLooks(t *testing.T) {
+	locks, ctx := freshDir(t), t.Context()
+	outer := runSpy("TestOuter", func(spy testing.TB) {
+		locktest.Lock(spy, "db", lockdir.Shared())
+		testproc.Local(t, open(t, locks.Dir())).Ask(testproc.Ask{Key: "db"})
+		awaitWaiter(t, locks, "db")
+		inner := runSpy("TestOuter/inner", func(spy testing.TB) {
+			lent := locktest.Lock(spy, "db", lockdir.Shared())
+			before := lent.Verify()
+			_, err := locks.Break(ctx, "db")
+			if after := lent.Verify(); before != nil || err != nil || !errors.Is(after, lockdir.ErrLost) || lent.Context().Err() == nil {
+				t.Errorf("Verify gives %v before a break (%v), and %v after it", before, err, after)
+			}
+		})
+		contains(t, inner.errors, "lease lost")
+	})
+	contains(t, outer.errors, "lease lost")
 }

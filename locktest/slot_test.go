@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/locktest"
 )
 
@@ -30,28 +31,28 @@ func TestNoTwoHoldersHaveOneIndex(t *testing.T) {
 }
 
 func slotRole(t *testing.T) {
-	fmt.Println("has slot", locktest.Slot(t, "db", 3))
-	stall()
+	testproc.Pause(fmt.Sprint("has slot ", locktest.Slot(t, "db", 3)))
 }
 
 func TestAKilledHoldersIndexGoesToTheWaiter(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	children := []*child{start(t, "Slot", dir), start(t, "Slot", dir), start(t, "Slot", dir)}
-	holders := map[string]*child{}
+	children := []*testproc.Dialogue{start(t, "Slot", dir), start(t, "Slot", dir), start(t, "Slot", dir)}
+	holders := map[string]*testproc.Dialogue{}
 	for _, c := range children {
-		holders[c.await("has slot ")] = c
+		holders[c.Await("has slot ")] = c
 	}
 	if holders["0"] == nil || holders["1"] == nil || holders["2"] == nil {
 		t.Fatalf("the slots are %v", holders)
 	}
 	waiter := start(t, "Slot", dir)
-	waiter.await("waiting for")
-	holders["1"].kill()
-	if slot := waiter.await("has slot "); slot != "1" {
+	waiter.Await("waiting for")
+	holders["1"].Kill()
+	if slot := waiter.Await("has slot "); slot != "1" {
 		t.Errorf("the waiter has slot %s, want 1", slot)
 	}
-	waiter.finish(0)
+	waiter.Say("leave")
+	finish(t, waiter, 0)
 }
 
 func TestSlotsConflictWithTheirKeyAlone(t *testing.T) {

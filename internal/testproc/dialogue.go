@@ -60,6 +60,7 @@ type Dialogue struct {
 	in   io.Writer
 	out  *bufio.Scanner
 	wait func() int
+	said strings.Builder
 }
 
 // Talk starts cmd, and kills it when the test ends.
@@ -70,10 +71,11 @@ func Talk(t testing.TB, cmd *exec.Cmd) *Dialogue {
 		t.Fatal(err)
 	}
 	out, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err == nil {
-		err = cmd.Start()
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	d := &Dialogue{Process: cmd.Process, t: t, in: in, out: bufio.NewScanner(out)}
@@ -90,7 +92,10 @@ func (d *Dialogue) scan() bool {
 	timer := time.AfterFunc(Patience, func() { _ = d.Process.Kill() })
 	more := d.out.Scan()
 	if !timer.Stop() {
-		d.t.Fatalf("process %d hangs", d.Process.Pid)
+		d.t.Fatalf("process %d hangs, after saying:\n%s", d.Process.Pid, d.Transcript())
+	}
+	if more {
+		d.said.WriteString(d.out.Text() + "\n")
 	}
 	return more
 }
@@ -99,10 +104,23 @@ func (d *Dialogue) scan() bool {
 func (d *Dialogue) Line() string {
 	d.t.Helper()
 	if !d.scan() {
-		d.t.Fatalf("process %d has said no more, and exited with %d", d.Process.Pid, d.wait())
+		d.t.Fatalf("process %d exited with %d, and said no more than:\n%s", d.Process.Pid, d.wait(), d.Transcript())
 	}
 	return d.out.Text()
 }
+
+// Await skips to the next line that contains mark, and returns what follows it there.
+func (d *Dialogue) Await(mark string) string {
+	d.t.Helper()
+	for {
+		if _, rest, found := strings.Cut(d.Line(), mark); found {
+			return rest
+		}
+	}
+}
+
+// Transcript returns all the lines that have been read from the child.
+func (d *Dialogue) Transcript() string { return d.said.String() }
 
 // Expect reads the next line as [fmt.Sscanf] does, and fails the test if it does not
 // begin as format says.
