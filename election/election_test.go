@@ -76,7 +76,8 @@ func awaitCandidates(t *testing.T, locks *lockdir.Locker, n int) {
 	t.Helper()
 	testproc.Eventually(t, "the candidates line up", func() bool {
 		st, err := locks.Status(t.Context(), key)
-		return err == nil && len(st.Waiters) == n
+		want(t, err, nil)
+		return len(st.Waiters) == n
 	})
 }
 
@@ -125,7 +126,8 @@ func TestOneLeadsUntilItResigns(t *testing.T) {
 
 		want(t, first.Resign(), nil)
 		want(t, context.Cause(first.Context()), lockdir.ErrReleased)
-		if want(t, <-elected, nil); second.Epoch() <= first.Epoch() {
+		want(t, <-elected, nil)
+		if second.Epoch() <= first.Epoch() {
 			t.Errorf("epoch %d follows %d", second.Epoch(), first.Epoch())
 		}
 		want(t, first.Resign(), nil)
@@ -204,7 +206,8 @@ func TestKilledLeadersAreReplacedInOrderWithRisingEpochs(t *testing.T) {
 	}
 	for n, candidate := range candidates {
 		if before := epoch; n > 0 {
-			if candidate.Expect("epoch %d", &epoch); epoch <= before {
+			candidate.Expect("epoch %d", &epoch)
+			if epoch <= before {
 				t.Fatalf("epoch %d follows %d", epoch, before)
 			}
 		}

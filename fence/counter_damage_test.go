@@ -107,8 +107,8 @@ func FuzzFenceFile(f *testing.F) {
 		floor := max(wordOf(content, lastAt), wordOf(content, reservedAt))
 		if floor < fence.MaxToken {
 			drawAbove(t, c, floor)
-		} else if token, err := c.Next(); err == nil {
-			t.Fatalf("got token %d after the last", token)
+		} else if token, err := c.Next(); err == nil || !strings.Contains(err.Error(), "last token") {
+			t.Fatalf("got token %d, %v after the last", token, err)
 		}
 	})
 }

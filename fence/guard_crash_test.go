@@ -26,11 +26,13 @@ func init() {
 		}
 		failAt, _ := strconv.Atoi(args[2])
 		seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
-			if path = filepath.Base(path); path == filepath.Base(args[0]) {
+			path = filepath.Base(path)
+			if path == filepath.Base(args[0]) {
 				path = "."
 			}
 			testproc.Pause(string(op) + " " + path)
-			if failAt--; failAt == 0 {
+			failAt--
+			if failAt == 0 {
 				return errors.New("the disk fails")
 			}
 			return nil
@@ -57,7 +59,8 @@ func (g guarded) stepper(token, failAt int) *stepper {
 func (s *stepper) until(stop func(next string) bool) (returned bool) {
 	for {
 		next := s.steps[len(s.steps)-1]
-		if returned = strings.HasPrefix(next, "returned"); returned || stop(next) {
+		returned = strings.HasPrefix(next, "returned")
+		if returned || stop(next) {
 			return returned
 		}
 		s.Say("")
@@ -76,7 +79,8 @@ func (g guarded) wantDurability(s *stepper, want ...string) {
 	got := slices.DeleteFunc(s.steps, func(step string) bool {
 		return !strings.HasPrefix(step, "sync") && step != "write data.fence" && !strings.HasPrefix(step, "returned")
 	})
-	if want = append(want, "sync data.fence.tmp", "sync .", "returned <nil>"); !slices.EqualFunc(got, want, strings.HasPrefix) {
+	want = append(want, "sync data.fence.tmp", "sync .", "returned <nil>")
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		g.Fatalf("the steps were %q, want %q", got, want)
 	}
 }
@@ -113,7 +117,8 @@ func TestGuardHoldsBackANewerWriteUntilTheOlderEnds(t *testing.T) {
 		} else {
 			older.upTo("")
 		}
-		if g.want(<-newer, nil); g.read("data") != "2" {
+		g.want(<-newer, nil)
+		if g.read("data") != "2" {
 			t.Fatalf("the file holds %q", g.read("data"))
 		}
 		g.wantFiles("data", "data.fence")
@@ -147,7 +152,10 @@ func (g guarded) interrupt(old string, step int, kill bool) (more bool) {
 	s.until(func(string) bool { return kill && len(s.steps) == step })
 	s.Kill()
 
-	content, _ := os.ReadFile(path) // may be missing
+	content, err := os.ReadFile(path)
+	if err != nil {
+		g.want(err, os.ErrNotExist)
+	}
 	last, err := g.Last(g.Context())
 	g.want(err, nil)
 	isNew := string(content) == "20"

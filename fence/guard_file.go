@@ -62,7 +62,8 @@ func writeTemp(temp, path string, data []byte, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil && old != nil {
+	_, err = f.Write(data)
+	if err == nil && old != nil {
 		keepOwner(f, old)
 		err = f.Chmod(perm) // gives back what the umask took
 	}

@@ -58,7 +58,8 @@ func (g guarded) offer(token fence.Token, want error) {
 func (g guarded) wantLast(want fence.Token) {
 	g.Helper()
 	last, err := g.Last(g.Context())
-	if g.want(err, nil); last != want {
+	g.want(err, nil)
+	if last != want {
 		g.Fatalf("the last token is %d, want %d", last, want)
 	}
 }
@@ -107,17 +108,27 @@ func TestGuardKeepsTheTokenOfAWriteThatFailsOrPanics(t *testing.T) {
 
 func TestGuardRefusesBadInput(t *testing.T) {
 	g := newGuarded(t)
-	for _, path := range []string{"", g.dir, g.record + "/", filepath.Join(g.dir, "missing", "record")} {
-		if _, err := fence.NewGuard(path); err == nil {
-			t.Errorf("NewGuard took %q", path)
-		}
-		if fence.WriteFile(t.Context(), 1, path, nil, 0o600) == nil {
-			t.Errorf("WriteFile took %q", path)
+	says := func(err error, cause string) {
+		t.Helper()
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want an error that says %q", err, cause)
 		}
 	}
-	if g.Do(t.Context(), fence.MaxToken+1, func() error { return nil }) == nil || g.Do(t.Context(), 1, nil) == nil {
-		t.Error("Do took too high a token, or no write")
+	for path, cause := range map[string]string{
+		"":             "does not name a file",
+		g.record + "/": "does not name a file",
+		g.dir:          "is not a regular file",
+	} {
+		_, err := fence.NewGuard(path)
+		says(err, cause)
+		says(fence.WriteFile(t.Context(), 1, path, nil, 0o600), cause)
 	}
+	orphan := filepath.Join(g.dir, "missing", "record")
+	_, err := fence.NewGuard(orphan)
+	g.want(err, os.ErrNotExist)
+	g.want(fence.WriteFile(t.Context(), 1, orphan, nil, 0o600), os.ErrNotExist)
+	says(g.Do(t.Context(), fence.MaxToken+1, func() error { return nil }), "is not a token")
+	says(g.Do(t.Context(), 1, nil), "the write is nil")
 	g.wantFiles()
 }
 
@@ -135,7 +146,8 @@ func TestGuardTakesNoDamagedRecordForAnEarlierOne(t *testing.T) {
 		g.want(os.WriteFile(g.record, []byte(text), 0o600), nil)
 		g.offer(fence.MaxToken, fence.ErrDamaged)
 		_, err := g.Last(t.Context())
-		if g.want(err, fence.ErrDamaged); g.read("data.fence") != text {
+		g.want(err, fence.ErrDamaged)
+		if g.read("data.fence") != text {
 			t.Fatalf("the record %q was overwritten", text)
 		}
 	}
@@ -208,7 +220,8 @@ func TestGuardedWritesOfRivalProcessesTakeTurnsInTokenOrder(t *testing.T) {
 	accepted := 0
 	for _, rival := range rivals {
 		for _, result := range strings.Split(rival.Succeed(), "\n") {
-			if accepted++; result != "<nil>" {
+			accepted++
+			if result != "<nil>" {
 				t.Fatalf("a write failed: %s", result)
 			}
 		}

@@ -31,7 +31,8 @@ func TestWriteFileKeepsPermissions(t *testing.T) {
 	for _, want := range []fs.FileMode{0o700, 0o666} {
 		g.want(fence.WriteFile(t.Context(), 1, "data", nil, 0o700), nil)
 		info, err := os.Stat("data")
-		if g.want(err, nil); info.Mode() != want {
+		g.want(err, nil)
+		if info.Mode() != want {
 			t.Fatalf("the mode is %v, want %v", info.Mode(), want)
 		}
 		g.want(os.Chmod("data", 0o666), nil)

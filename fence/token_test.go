@@ -23,7 +23,7 @@ func TestParseTokenTakesWholeNumbersUpToTheLimit(t *testing.T) {
 		"", " ", "-1", "1.5", "0x10", "1_000", "1 2", "٣", "\x1b[2J", "9007199254740992", "18446744073709551616", strings.Repeat("9", 1e4),
 	} {
 		_, err := fence.ParseToken(text)
-		if err == nil || !strings.Contains(err.Error(), "not a token") || len(err.Error()) > 200 || strings.Contains(err.Error(), "\x1b") {
+		if !isNoToken(err) || len(err.Error()) > 200 || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("%.40q gives the error %.300q", text, err)
 		}
 	}
@@ -58,7 +58,7 @@ func TestATokenIsAJSONNumberAndMayArriveAsAString(t *testing.T) {
 	}
 	for _, text := range []string{`-1`, `1.5`, `""`, `"null"`, `true`, `[1]`, `9007199254740992`} {
 		got := fence.Token(before)
-		if err := json.Unmarshal([]byte(text), &got); err == nil || got != before {
+		if err := json.Unmarshal([]byte(text), &got); !isNoToken(err) || got != before {
 			t.Errorf("%s gives %d, %v", text, got, err)
 		}
 	}
@@ -81,7 +81,7 @@ func TestATokenIsAnSQLInteger(t *testing.T) {
 	}
 	got := fence.Token(want)
 	for _, src := range []any{int64(-1), int64(1 << 53), 1.5, math.NaN(), math.Inf(1), "x", true, time.Unix(1, 0)} {
-		if err := got.Scan(src); err == nil || got != want {
+		if err := got.Scan(src); !isNoToken(err) || got != want {
 			t.Errorf("%#v gives %d, %v", src, got, err)
 		}
 	}
@@ -111,8 +111,11 @@ func FuzzToken(f *testing.F) {
 		data, err := json.Marshal(token)
 		noError(t, err)
 		noError(t, json.Unmarshal(data, &loose))
-		if noError(t, decoded.Scan(loose)); decoded != token {
+		noError(t, decoded.Scan(loose))
+		if decoded != token {
 			t.Fatalf("%v comes back as %v", token, decoded)
 		}
 	})
 }
+
+func isNoToken(err error) bool { return err != nil && strings.Contains(err.Error(), "is not a token") }

@@ -1,6 +1,7 @@
 package locktest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,25 +61,24 @@ func (f Fixture[T]) Use(t testing.TB) T {
 //		os.Exit(database.Run(func(string) int { return m.Run() }))
 //	}
 func (f Fixture[T]) Run(tests func(value T) int) (code int) {
-	failed := func(err error) bool {
+	complain := func(err error) {
 		if err != nil {
 			fmt.Fprintln(os.Stderr, explain(err))
-			if code == 0 {
-				code = 1
-			}
+			code = cmp.Or(code, 1)
 		}
-		return err != nil
 	}
 	u, err := enter(nil, "TestMain")
-	if failed(err) {
+	if err != nil {
+		complain(err)
 		return code
 	}
-	defer func() { failed(u.leave()) }()
+	defer func() { complain(u.leave()) }()
 	value, leave, err := f.join(u)
-	if failed(err) {
+	if err != nil {
+		complain(err)
 		return code
 	}
-	defer func() { failed(leave()) }()
+	defer func() { complain(leave()) }()
 	return tests(value)
 }
 

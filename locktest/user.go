@@ -60,7 +60,8 @@ func enter(t testing.TB, name string) (*user, error) {
 	variable := os.Getenv("LOCKDIR")
 	lockers.Lock()
 	defer lockers.Unlock()
-	if u.shared = lockers.open[variable]; u.shared == nil {
+	u.shared = lockers.open[variable]
+	if u.shared == nil {
 		locks, err := lockdir.OpenDefault()
 		if err != nil {
 			return nil, err
@@ -75,7 +76,8 @@ func enter(t testing.TB, name string) (*user, error) {
 func (u *user) leave() error {
 	lockers.Lock()
 	defer lockers.Unlock()
-	if u.users--; u.users > 0 {
+	u.users--
+	if u.users > 0 {
 		return nil
 	}
 	delete(lockers.open, u.variable)
@@ -133,7 +135,8 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 	}
 	u.logf("waiting for %.80q: %v", key, busy.InTheWay)
 	start := time.Now()
-	if lease, err = u.wait(key, opts); err == nil {
+	lease, err = u.wait(key, opts)
+	if err == nil {
 		u.logf("got %.80q after %s", key, time.Since(start).Round(time.Millisecond))
 	}
 	return lease, err

@@ -85,7 +85,10 @@ func poolKeepsToItsSlots(k kitchen) {
 	for line := range strings.Lines(pool.Succeed()) {
 		if !strings.HasPrefix(line, "start job") {
 			working, ended = working-1, ended+1
-		} else if working++; working > 2 {
+			continue
+		}
+		working++
+		if working > 2 {
 			k.Fatal("three children work at once")
 		}
 	}
@@ -115,7 +118,8 @@ func successorResumesAfterACrash(k kitchen) {
 	guard, err := fence.NewGuard(k.path("progress.fence"))
 	must(k, err)
 	last, err := guard.Last(k.Context())
-	if must(k, err); second <= first || last != second {
+	must(k, err)
+	if second <= first || last != second {
 		k.Fatalf("the tokens were %d and %d, and the guard has %d", first, second, last)
 	}
 }
@@ -129,7 +133,8 @@ func jobMovesToTheNextLeader(k kitchen) {
 		d.Expect(name+" leads in epoch %d", &epoch)
 		d.Expect("running the job")
 		leader, err := election.New(locks, "scheduler").Leader(k.Context())
-		if must(k, err); epoch <= before || leader == nil || leader.Label != name {
+		must(k, err)
+		if epoch <= before || leader == nil || leader.Label != name {
 			k.Fatalf("%s leads in epoch %d after %d, and followers see %v", name, epoch, before, leader)
 		}
 	}

@@ -126,7 +126,8 @@ func (a *agent) abandon() {
 		r.cancel()
 	}
 	for _, r := range a.requests {
-		if <-r.returned; r.lease != nil {
+		<-r.returned
+		if r.lease != nil {
 			_ = r.lease.Release() // a test that cares releases for itself
 		}
 	}
@@ -177,7 +178,8 @@ func (a *agent) ask(c Call, base *running) {
 		case err != nil:
 			r.err = err
 		case base != nil:
-			if <-base.returned; base.err != nil {
+			<-base.returned
+			if base.err != nil {
 				r.err = base.err
 				return
 			}
@@ -191,7 +193,8 @@ func (a *agent) ask(c Call, base *running) {
 }
 
 func (r *running) onLease(verb string, reply *Reply) error {
-	if <-r.returned; r.err != nil {
+	<-r.returned
+	if r.err != nil {
 		return r.err
 	}
 	reply.Token = r.lease.Token()

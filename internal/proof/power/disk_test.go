@@ -65,7 +65,8 @@ func (d *disk) scan(path string) *node {
 	must(d.t, err)
 	now := map[string]*node{}
 	for _, e := range entries {
-		if now[e.Name()] = d.scan(filepath.Join(path, e.Name())); n.entries[e.Name()] == nil {
+		now[e.Name()] = d.scan(filepath.Join(path, e.Name()))
+		if n.entries[e.Name()] == nil {
 			n.entries[e.Name()] = []*node{nil}
 		}
 	}
@@ -129,7 +130,8 @@ func (img image) add(path string, n *node, survives survival) {
 func (img image) restore(t *testing.T, top string) {
 	must(t, filepath.WalkDir(top, func(path string, e os.DirEntry, err error) error {
 		if name, _ := filepath.Rel(top, path); err == nil && !img.has(name) {
-			if err = os.RemoveAll(path); err == nil && e.IsDir() {
+			err = os.RemoveAll(path)
+			if err == nil && e.IsDir() {
 				return filepath.SkipDir
 			}
 		}

@@ -48,7 +48,8 @@ func TestTokensRiseAndKeysFreeAfterPowerLossOnExt4(t *testing.T) {
 		waiter.Ask(testproc.Ask{Key: "held"})
 		testproc.Eventually(t, "the waiter has a ticket", func() bool {
 			st, err := holder.Status("held")
-			return err == nil && len(st.Waiters) == 1
+			must(t, err)
+			return len(st.Waiters) == 1
 		})
 		cut("only what lockdir synced")
 		run(t, "sync", filepath.Join(dir, "keys", "held"))
