@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         # All but wine: the next job has the real thing.
-        stages: [test race modules, portable 386, tidy cross bsd lint workflow]
+        stages: [test race modules, portable 386, btrfs xfs gvisor, tidy cross bsd lint workflow]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
