@@ -184,7 +184,7 @@ type FileID struct {
 	device, number uint64
 	// long is the file's 128-bit number on Windows, since on ReFS two files can have
 	// the same short one.
-	long [2]uint64
+	long [2]uint64 //nolint:unused,nolintlint // on Windows
 }
 
 // Numbers returns the device, and the file's number on it. Keys and hashes that other
