@@ -68,7 +68,7 @@ func (u *user) wait(key string, opts []lockdir.Option) (*lockdir.Lease, error) {
 	}
 	hint := ""
 	if slices.ContainsFunc(busy.InTheWay.Holders, func(p lockdir.Party) bool { return p.PID == os.Getpid() && !p.Foreign }) {
-		hint = "\nThe holder is in this process. Does it enclose this test, is it paused in t.Parallel, or are its parallel subtests waiting for room to run?"
+		hint = "\nThe holder is in this process. Is it paused in t.Parallel, or are its parallel subtests waiting for room to run?"
 	}
 	return nil, fmt.Errorf("gave up on %.80q, as the test's deadline (-timeout) is near: %v%s",
 		key, busy.InTheWay, hint)

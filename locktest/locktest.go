@@ -34,7 +34,7 @@ import (
 // is in the way:
 //   - shortly before the test's deadline;
 //   - when [lockdir.SkipIfBusy] or [lockdir.WaitAtMost] gives up;
-//   - at once, if it would wait for t itself or for the top-level test around t.
+//   - at once, if it would wait for t itself or for a test that encloses t.
 //
 // A lease that was lost fails the test when it ends. Keys that start with
 // "locktest:" are reserved.
@@ -87,6 +87,17 @@ func Slot(t testing.TB, key string, n int, opts ...lockdir.Option) int {
 
 // reserved starts the keys that this package takes for itself. Lock refuses it.
 const reserved = "locktest:"
+
+// keep holds lease until t ends.
+func keep(t testing.TB, u *user, lease *lockdir.Lease) {
+	t.Helper()
+	forget := u.remember(lease)
+	t.Cleanup(func() {
+		t.Helper()
+		forget()
+		report(t, lease.Release())
+	})
+}
 
 func explain(err error) string { return "locktest: " + strings.TrimPrefix(err.Error(), "lockdir: ") }
 

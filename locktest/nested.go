@@ -1,32 +1,60 @@
 package locktest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"testing"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/store"
 )
 
-// nested settles a busy request that would wait for its own test, or for one that
-// encloses it. It returns neither a lease nor an error if the request should wait.
-func (u *user) nested(busy *lockdir.Error) (*lockdir.Lease, error) {
-	var own []lockdir.Mode
-	var name string
-	for _, h := range u.above(busy.Key) {
-		// A queued writer holds back new readers, and itself waits for this one. A loan
-		// is right for a sibling too, since the lease lasts until the loan ends.
-		if h.lease.Mode() == store.Shared && busy.Mode == store.Shared {
-			if lease, err := h.lend(); lease != nil || err != nil {
-				return lease, err
-			}
-		} else if surelyEncloses(h.user.test.Name(), u.test.Name()) {
-			own, name = append(own, h.lease.Mode()), h.user.test.Name()
+// held is the leases of this process's tests.
+var held = struct {
+	sync.Mutex
+	by map[*lockdir.Lease]*user
+}{by: map[*lockdir.Lease]*user{}}
+
+func (u *user) remember(lease *lockdir.Lease) (forget func()) {
+	held.Lock()
+	defer held.Unlock()
+	held.by[lease] = u
+	return func() {
+		held.Lock()
+		defer held.Unlock()
+		delete(held.by, lease)
+	}
+}
+
+// enclosing returns the live leases on key that cannot end before u's test does,
+// and the name of one of their tests.
+func (u *user) enclosing(key string) (leases []*lockdir.Lease, name string) {
+	held.Lock()
+	defer held.Unlock()
+	for lease, holder := range held.by {
+		if lease.Key() == key && holder.Dir() == u.Dir() && lease.Context().Err() == nil && encloses(holder.test, u.test) {
+			leases, name = append(leases, lease), holder.test.Name()
 		}
+	}
+	return leases, name
+}
+
+// nested settles a busy request that would wait for its own test, or for one that
+// encloses it. It returns neither a lease nor an error if waiting is safe.
+func (u *user) nested(busy *lockdir.Error) (*lockdir.Lease, error) {
+	leases, name := u.enclosing(busy.Key)
+	var own []lockdir.Mode
+	for _, lease := range leases {
+		// A queued writer holds back new readers, and itself waits for this one.
+		if lease.Mode() == store.Shared && busy.Mode == store.Shared {
+			return lockdir.New(loan{lease: lease}).Acquire(background, busy.Key, lockdir.Shared())
+		}
+		own = append(own, lease.Mode())
 	}
 	if slices.Contains(own, store.Upgradable) &&
 		slices.ContainsFunc(busy.InTheWay.Holders, func(p lockdir.Party) bool { return p.Mode == store.Upgrade }) {
@@ -48,29 +76,41 @@ func (u *user) nested(busy *lockdir.Error) (*lockdir.Lease, error) {
 	return nil, nil
 }
 
-// surelyEncloses reports whether the test named outer is the one named inner, or must
-// enclose it. Package testing tells only names, and "T/users/1" may be a subtest of
-// "T/users" or its sibling "users/1". A sibling must wait rather than fail, so only a
-// top-level test counts: its name has no slash.
-func surelyEncloses(outer, inner string) bool {
-	top, _, _ := strings.Cut(inner, "/")
-	return outer == inner || outer == top
+// encloses reports whether inner is outer, or a subtest of it at any depth.
+func encloses(outer, inner testing.TB) bool {
+	if inner == nil || !strings.HasPrefix(inner.Name()+"/", outer.Name()+"/") {
+		return false
+	}
+	// Names are not enough: the siblings "users" and "users/1" look related.
+	outers, inners := lineage(outer), lineage(inner)
+	return outers == nil || inners == nil || slices.Contains(inners, outers[0])
 }
 
-// loan is a store, and its one claim, that rests on another test's shared lease. It
-// is lost if that lease is broken, or is released before its test ends.
+// lineage identifies t and the tests that enclose it, innermost first. Package
+// testing does not export that, so it is read from the fields, which never change.
+// It is nil for a TB of another package.
+func lineage(t testing.TB) (tests []uintptr) {
+	switch t.(type) {
+	case *testing.T, *testing.B, *testing.F:
+	default:
+		return nil
+	}
+	for v := reflect.ValueOf(t).Elem().FieldByName("common"); v.Kind() == reflect.Struct; {
+		parent := v.FieldByName("parent")
+		if parent.Kind() != reflect.Pointer {
+			return nil
+		}
+		tests, v = append(tests, v.UnsafeAddr()), parent.Elem()
+	}
+	return tests
+}
+
+// loan is a store, and its one claim, that rests on an enclosing test's shared
+// lease. Releasing it leaves that lease alone, and it is lost if that ends first.
 type loan struct {
 	store.Store // only Ask is called
-	*holding
-	stop func() bool
-}
-
-// lend returns a shared lease that rests on h, or nil if h's test has ended.
-func (h *holding) lend() (*lockdir.Lease, error) {
-	if !h.borrow() {
-		return nil, nil
-	}
-	return lockdir.New(loan{holding: h}).Acquire(background, h.lease.Key(), lockdir.Shared())
+	lease       *lockdir.Lease
+	stop        func() bool
 }
 
 func (l loan) Ask(_ context.Context, req store.Request) (store.Claim, error) {
@@ -92,6 +132,5 @@ func (l loan) Verify() error {
 
 func (l loan) Release() error {
 	l.stop()
-	lost := l.Verify()
-	return cmp.Or(l.leave(), lost)
+	return l.Verify()
 }

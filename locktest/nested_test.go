@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/testproc"
@@ -22,46 +21,36 @@ func nestingRole(t *testing.T) {
 		"upgradable": {options{lockdir.Upgradable()}, options{lockdir.Upgradable()}},
 		"slot":       {options{lockdir.Slots(1)}, options{lockdir.Slots(1)}},
 	} {
-		ask := func(t *testing.T) { locktest.Lock(t, name, c.inner...) }
-		locktest.Lock(t, name, c.outer...)
-		t.Run(name, ask)
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			t.Run("parallel", func(t *testing.T) { t.Parallel(); ask(t) })
-		})
-		t.Run("itself "+name, func(t *testing.T) {
-			locktest.Lock(t, "own "+name, c.outer...)
-			locktest.Lock(t, "own "+name, c.inner...)
+			ask := func(t *testing.T) { locktest.Lock(t, name, c.inner...) }
+			locktest.Lock(t, name, c.outer...)
+			t.Run("child", ask)
+			t.Run("child", func(t *testing.T) {
+				t.Parallel()
+				t.Run("parallel", func(t *testing.T) { t.Parallel(); ask(t) })
+			})
+			ask(t)
 		})
 	}
-	_, err := locktest.Lock(t, "upgraded", lockdir.Upgradable()).Upgrade(t.Context())
-	must(t, err)
-	t.Run("upgraded", func(t *testing.T) { locktest.Lock(t, "upgraded", lockdir.Shared()) })
+	t.Run("upgraded", func(t *testing.T) {
+		_, err := locktest.Lock(t, "upgraded", lockdir.Upgradable()).Upgrade(t.Context())
+		must(t, err)
+		t.Run("child", func(t *testing.T) { locktest.Lock(t, "upgraded", lockdir.Shared()) })
+	})
 }
 
 func TestAskingForAnEnclosingTestsKeyFailsAtOnce(t *testing.T) {
 	t.Parallel()
 	output := finish(t, start(t, "Nesting", t.TempDir()), 1)
 	for _, key := range []string{"exclusive", "reader", "writer", "upgradable", "slot"} {
-		for _, asker := range []string{key, key + "#01/parallel"} {
-			contains(t, output, "deadlock: Nesting/"+asker+` asks for "`+key+`"`, "which Nesting holds")
+		for _, asker := range []string{"", "/child", "/child#01/parallel"} {
+			contains(t, output, "deadlock: Nesting/"+key+asker+` asks for "`+key+`"`, "which Nesting/"+key+" holds")
 		}
-		itself := "Nesting/itself_" + key
-		contains(t, output, "deadlock: "+itself+` asks for "own `+key+`"`, "which "+itself+" holds")
 	}
-	contains(t, output, "deadlock: Nesting/upgraded asks")
+	contains(t, output, "deadlock: Nesting/upgraded/child asks")
 	if strings.Contains(output, "waiting for") {
 		t.Errorf("somebody waited:\n%s", output)
 	}
-}
-
-func TestAskingForAnEnclosingSubtestsKeyFailsAtTheDeadline(t *testing.T) {
-	freshDir(t)
-	t.Run("outer", func(t *testing.T) {
-		locktest.Lock(t, "db")
-		s := runSpy(t.Name()+"/inner", func(t testing.TB) { locktest.Lock(hurried{t, time.Now()}, "db") })
-		contains(t, s.errors, `gave up on "db"`, t.Name(), "Does it enclose this test")
-	})
 }
 
 func TestCompatibleModesNest(t *testing.T) {
@@ -145,26 +134,4 @@ func TestVerifyOnALentLeaseLooks(t *testing.T) {
 		contains(t, inner.errors, "lease lost")
 	})
 	contains(t, outer.errors, "lease lost")
-}
-
-func TestALentLeaseOutlastsASiblingThatLooksLikeAParent(t *testing.T) {
-	locks := freshDir(t)
-	holding, borrowed := make(chan struct{}), make(chan struct{})
-	lender := startSpy("TestA/users", func(t testing.TB) {
-		defer func() { <-borrowed }()
-		defer close(holding)
-		locktest.Lock(t, "db", lockdir.Shared())
-	})
-	<-holding
-	writer := testproc.Local(t, open(t, locks.Dir())).Ask(testproc.Ask{Key: "db"})
-	awaitWaiter(t, locks, "db")
-	runSpy("TestA/users/1", func(spy testing.TB) {
-		lent := locktest.Lock(spy, "db", lockdir.Shared())
-		close(borrowed)
-		lender.passed(t)
-		if err := lent.Verify(); err != nil || writer.Returned() {
-			t.Errorf("the lease ended with its lender: %v", err)
-		}
-	}).passed(t)
-	writer.Granted()
 }
