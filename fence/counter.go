@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
@@ -129,7 +127,7 @@ func (c *Counter) reserve(w *words, token, now uint64) error {
 	}
 	if w.durable.Load() == 0 {
 		// The file may be new, any directory above it too, and their creator dead.
-		if err := syncPath(c.file.path); err != nil {
+		if err := fsx.SyncPath(c.file.path); err != nil {
 			return err
 		}
 	}
@@ -151,26 +149,6 @@ func (c *Counter) renew(token, now uint64) {
 		// If the failure lasts, the draw that needs the reservation reports it.
 		_ = c.file.touch(func(w *words) error { return c.reserve(w, token, now) })
 	}()
-}
-
-// syncPath returns when every name that leads to file is on the disk.
-func syncPath(file string) error {
-	if err := fsx.SyncName(file); err != nil {
-		return err
-	}
-	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if err := fsx.SyncName(dir); err != nil && !cannotSync(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-// cannotSync is true of a directory far above ours that is unreadable, or on a
-// file system with nothing to sync.
-func cannotSync(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) ||
-		errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
 }
 
 // InPlace reports whether the file is still at the path where it was opened. If

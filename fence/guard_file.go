@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/natefinch/atomic"
-
 	"github.com/lockdir/lockdir/fsx"
 )
 
@@ -34,7 +32,7 @@ func WriteFile(ctx context.Context, token Token, path string, data []byte, perm 
 		temp := path + ".fence.tmp"
 		err := writeTemp(temp, path, data, perm)
 		if err == nil {
-			err = atomic.ReplaceFile(temp, path)
+			err = fsx.Rename(temp, path)
 		}
 		if err == nil {
 			err = fsx.SyncName(path)
