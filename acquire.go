@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/lockdir/lockdir/internal/errs"
 )
 
 // Acquire returns a lease on key, which the caller must release. By default it is
@@ -26,46 +28,14 @@ func (l *Locker) AcquireAll(ctx context.Context, keys []string, opts ...Option) 
 	return l.acquire(ctx, slices.Compact(keys), opts)
 }
 
+// acquire takes keys, which are sorted and distinct.
 func (l *Locker) acquire(ctx context.Context, keys []string, opts []Option) (*Lease, error) {
-	r := &request{locker: l, op: "acquire"}
-	defer r.finish()
-	if err := r.begin(ctx, opts); err != nil {
-		return nil, r.fail(keys[0], err)
+	r := request{locker: l, op: "acquire", keys: keys, caller: ctx}
+	if err := r.apply(opts); err != nil {
+		return nil, err
 	}
-	// Every key is checked before any is taken.
-	for _, key := range keys {
-		if err := r.check(ctx, key, nil); err != nil {
-			return nil, r.fail(key, err)
-		}
-	}
-	for {
-		lease := r.newLease(ctx, keys)
-		if err := r.fill(ctx, lease); err != nil {
-			return nil, alsoFailed(err, unlessLost(lease.drop()))
-		}
-		// The token is the last key's. It was drawn when all were held, and so is
-		// newer than any earlier holder's, if the others are still held now.
-		err := lease.verify(len(keys) - 1)
-		if err == nil {
-			return lease, nil
-		}
-		if err = alsoFailed(unlessLost(err), unlessLost(lease.drop())); err != nil {
-			return nil, r.fail(keys[0], err)
-		}
-		// A key was broken while it waited for another. Start again.
-	}
-}
-
-// fill takes the lease's keys.
-func (r *request) fill(ctx context.Context, lease *Lease) error {
-	for _, key := range lease.keys {
-		claim, err := r.take(ctx, key, lease, nil)
-		if err != nil {
-			return err
-		}
-		lease.claims = append(lease.claims, claim)
-	}
-	return nil
+	defer r.awaitOnWait()
+	return r.run(ctx)
 }
 
 // Do runs task under a lease on key, and releases it when task returns or panics.
@@ -80,37 +50,6 @@ func (l *Locker) Do(ctx context.Context, key string, task func(context.Context, 
 	if err != nil {
 		return err
 	}
-	defer func() { err = alsoFailed(err, lease.Release()) }()
+	defer func() { err = errs.Join(err, lease.Release()) }()
 	return task(lease.derive(ctx), lease)
 }
-
-// Key is a key with default options, which those of each call override.
-type Key struct {
-	locker   *Locker
-	name     string
-	defaults []Option
-}
-
-// Key returns a handle for key. It takes no lock.
-func (l *Locker) Key(key string, defaults ...Option) *Key {
-	return &Key{l, key, slices.Clone(defaults)}
-}
-
-// Name returns the key.
-func (k *Key) Name() string { return k.name }
-
-// Acquire is [Locker.Acquire] for this key.
-func (k *Key) Acquire(ctx context.Context, opts ...Option) (*Lease, error) {
-	return k.locker.Acquire(ctx, k.name, slices.Concat(k.defaults, opts)...)
-}
-
-// Do is [Locker.Do] for this key.
-func (k *Key) Do(ctx context.Context, task func(context.Context, *Lease) error, opts ...Option) error {
-	return k.locker.Do(ctx, k.name, task, slices.Concat(k.defaults, opts)...)
-}
-
-// IsHeld is [Locker.IsHeld] for this key.
-func (k *Key) IsHeld(ctx context.Context) (bool, error) { return k.locker.IsHeld(ctx, k.name) }
-
-// Status is [Locker.Status] for this key.
-func (k *Key) Status(ctx context.Context) (Status, error) { return k.locker.Status(ctx, k.name) }

@@ -6,11 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/lockfile"
 	"github.com/lockdir/lockdir/store"
 )
 
-// Errors to test for with [errors.Is]. A request that its context ended matches
-// both the context's error and its cause.
+// Errors of requests and leases, to test for with [errors.Is]. A request that its
+// context ended matches both the context's error and its cause.
 var (
 	// ErrBusy means that [SkipIfBusy] or [WaitAtMost] found somebody in the way.
 	ErrBusy = store.ErrBusy
@@ -27,6 +30,22 @@ var (
 	ErrDeadlock = errors.New("deadlock: the caller itself holds this key")
 	// ErrReleased is the cause of a lease's context after a release.
 	ErrReleased = errors.New("lease released")
+)
+
+// Errors of the lock directory, to test for with [errors.Is].
+var (
+	// ErrReadOnly means that a [ReadOnly] Locker was asked to change something.
+	ErrReadOnly = lockfile.ErrReadOnly
+	// ErrFormat means that a later release, or another program, made the directory.
+	ErrFormat = lockfile.ErrFormat
+	// ErrNetwork means that the directory is on a network or FUSE file system.
+	ErrNetwork = fsx.ErrNetwork
+	// ErrNoLinks means that the directory's file system makes no hard links.
+	ErrNoLinks = fsx.ErrNoLinks
+	// ErrNoLocks means that the directory's file system does not enforce kernel locks.
+	ErrNoLocks = fsx.ErrNoLocks
+	// ErrDamaged means that the directory's fence file cannot give a higher token.
+	ErrDamaged = fence.ErrDamaged
 )
 
 // Error is the type of the errors of a [Locker] and its leases.
@@ -75,23 +94,4 @@ func failed(op, key string, err error) error {
 		return nil
 	}
 	return &Error{Op: op, Key: key, Err: err}
-}
-
-// alsoFailed joins two errors, and leaves a single one as it is.
-func alsoFailed(err, also error) error {
-	switch {
-	case also == nil:
-		return err
-	case err == nil:
-		return also
-	}
-	return errors.Join(err, also)
-}
-
-// unlessLost drops the loss of a grant that the caller never got.
-func unlessLost(err error) error {
-	if errors.Is(err, ErrLost) {
-		return nil
-	}
-	return err
 }

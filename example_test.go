@@ -131,7 +131,7 @@ func ExampleLocker_Break() {
 	fmt.Println(context.Cause(stuck.Context()))
 	fmt.Println(stuck.Release())
 	// Output:
-	// lease lost
+	// lease lost on "report"
 	// lockdir: release "report": lease lost
 }
 

@@ -1,6 +1,7 @@
 package lockdir
 
 import (
+	"errors"
 	"os"
 )
 
@@ -16,11 +17,11 @@ func (l *Lease) Inheritable() ([]*os.File, error) {
 		return nil, failed("inherit", l.Key(), err)
 	}
 	var files []*os.File
-	for _, claim := range l.claims {
-		f, err := claim.Inheritable()
+	for _, grant := range l.grants {
+		f, err := grant.Inheritable()
 		if err != nil {
 			for _, f := range files {
-				err = alsoFailed(err, f.Close())
+				err = errors.Join(err, f.Close())
 			}
 			return nil, failed("inherit", l.Key(), err)
 		}
@@ -43,8 +44,8 @@ func (l *Lease) HandTo(pid int) error {
 	if err := l.ended(); err != nil {
 		return failed("inherit", l.Key(), err)
 	}
-	for _, claim := range l.claims {
-		if err := claim.HandTo(pid); err != nil {
+	for _, grant := range l.grants {
+		if err := grant.HandTo(pid); err != nil {
 			return failed("inherit", l.Key(), err)
 		}
 	}

@@ -1,62 +1,36 @@
 package lockdir
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/lockdir/lockdir/store"
+	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/internal/local"
 )
 
 // Lease is a granted lock. It lasts until it is released or its process dies, and
 // never expires. Its methods are safe for concurrent use.
 type Lease struct {
 	locker *Locker
-	keys   []string // sorted
-	claims []*store.Member
+	keys   []string         // sorted
+	grants []*local.Request // one for each key
 	mode   Mode
+	label  string
 	values context.Context // the request's, for its values alone
 	base   *Lease          // what an upgraded lease rests on
 
-	// Room for the usual single key, which saves two allocations.
-	oneKey   [1]string
-	oneClaim [1]*store.Member
-
 	releasing sync.Once
-	mu        sync.Mutex
-	cause     error // why it has ended
-	extras    *extras
-}
+	released  error // the result of the release
 
-// extras is what most leases never need. The lease's mutex guards it.
-type extras struct {
+	// mu guards the fields below. It is never held across I/O, or while another is taken.
+	mu      sync.Mutex
+	cause   error // why it has ended
 	ctx     context.Context
-	cancels []context.CancelCauseFunc
+	cancels []context.CancelCauseFunc // of the contexts that end with it
 	upgrade *upgrade
-	result  error // of the release
-}
-
-// more needs l.mu.
-func (l *Lease) more() *extras {
-	if l.extras == nil {
-		l.extras = &extras{}
-	}
-	return l.extras
-}
-
-// peek returns a copy of the extras.
-func (l *Lease) peek() extras {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return *cmp.Or(l.extras, &extras{})
-}
-
-func (r *request) newLease(ctx context.Context, keys []string) *Lease {
-	l := &Lease{locker: r.locker, mode: r.Mode, values: ctx}
-	l.keys, l.claims = append(l.oneKey[:0], keys...), l.oneClaim[:0]
-	return l
 }
 
 // leaseKey finds, in a context, the innermost lease from which it derives.
@@ -74,7 +48,7 @@ func (l *Lease) holds(locker *Locker, key string) bool {
 }
 
 // Token returns the fencing token.
-func (l *Lease) Token() Token { return l.claims[len(l.claims)-1].Token() }
+func (l *Lease) Token() Token { return l.grants[len(l.grants)-1].Token() }
 
 // Key returns the lease's key, or the first of them in byte order.
 func (l *Lease) Key() string { return l.keys[0] }
@@ -82,8 +56,8 @@ func (l *Lease) Key() string { return l.keys[0] }
 // Mode returns how the key is held.
 func (l *Lease) Mode() Mode { return l.mode }
 
-// Context returns a context that ends with the lease. Its [context.Cause] is then
-// [ErrReleased] or [ErrLost]. It has the values of the request's context, but
+// Context returns a context that ends with the lease. Its [context.Cause] then
+// matches [ErrReleased] or [ErrLost]. It has the values of the request's context, but
 // does not end with that.
 //
 // Pass it to the work done under the lease. A request that would wait for this
@@ -91,10 +65,10 @@ func (l *Lease) Mode() Mode { return l.mode }
 func (l *Lease) Context() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.more().ctx == nil {
-		l.extras.ctx = l.deriveLocked(context.WithoutCancel(l.values))
+	if l.ctx == nil {
+		l.ctx = l.deriveLocked(context.WithoutCancel(l.values))
 	}
-	return l.extras.ctx
+	return l.ctx
 }
 
 // derive returns a context that ends with parent or with the lease.
@@ -109,7 +83,7 @@ func (l *Lease) deriveLocked(parent context.Context) context.Context {
 	if l.cause != nil {
 		cancel(l.cause)
 	} else {
-		l.more().cancels = append(l.more().cancels, cancel)
+		l.cancels = append(l.cancels, cancel)
 	}
 	return ctx
 }
@@ -120,42 +94,47 @@ func (l *Lease) ended() error {
 	return l.cause
 }
 
-// end ends the lease's contexts, and its upgrade's, unless they have ended.
+// end ends the lease's contexts, and its upgrade, unless they have ended.
 func (l *Lease) end(cause error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.cause != nil {
-		return
+	if l.cause == nil {
+		l.cause = cause
+		for _, cancel := range l.cancels {
+			cancel(cause)
+		}
 	}
-	if l.cause = cause; l.extras == nil {
-		return
+	cause = l.cause
+	u := l.upgrade
+	var upgraded *Lease
+	if u != nil {
+		upgraded = u.lease
 	}
-	for _, cancel := range l.extras.cancels {
-		cancel(cause)
+	l.mu.Unlock()
+
+	if u != nil {
+		u.cancel(cause)
 	}
-	if l.extras.upgrade != nil {
-		l.extras.upgrade.end(cause)
+	if upgraded != nil {
+		upgraded.end(cause)
 	}
 }
 
-func (l *Lease) lose() { l.end(ErrLost) }
+func (l *Lease) lose(key string) { l.end(fmt.Errorf("%w on %.80q", ErrLost, key)) }
 
 // Verify looks now, without waiting for the next periodic look, and returns nil if
 // the lease has been held from its grant until this call. Otherwise the error is
 // [ErrLost], [ErrReleased] or the store's.
 func (l *Lease) Verify() error {
 	if l.base != nil {
-		_ = l.base.Verify() // its loss ends this lease too
+		_ = l.base.Verify() // Its loss ends this lease too.
 	}
-	return failed("verify", l.Key(), l.verify(len(l.claims)))
+	return failed("verify", l.Key(), l.verify(l.grants))
 }
 
-// verify looks at the first n keys.
-func (l *Lease) verify(n int) error {
-	for _, claim := range l.claims[:n] {
-		if err := claim.Verify(); errors.Is(err, ErrLost) {
-			l.lose()
-		} else if err != nil {
+// verify looks at some of the lease's grants. A loss that it finds ends the lease.
+func (l *Lease) verify(grants []*local.Request) error {
+	for _, grant := range grants {
+		if err := grant.Verify(); !errs.Only(err, ErrLost) {
 			return err
 		}
 	}
@@ -169,32 +148,40 @@ func (l *Lease) verify(n int) error {
 // Releasing an upgraded lease goes back to the upgradable one. Releasing the
 // upgradable one releases both.
 func (l *Lease) Release() error {
-	l.releasing.Do(func() {
-		// The work is told before the key is free.
-		l.end(ErrReleased)
-		err := alsoFailed(l.dropUpgrade(), l.drop())
-		if errors.Is(l.ended(), ErrLost) && !errors.Is(err, ErrLost) {
-			err = alsoFailed(ErrLost, err)
-		}
-		if err != nil {
-			l.mu.Lock()
-			l.more().result = &Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: err}
-			l.mu.Unlock()
-		}
-		if l.base != nil {
-			l.base.downgraded()
-		}
-	})
-	return l.peek().result
+	l.releasing.Do(func() { l.released = l.release() })
+	return l.released
 }
 
-// drop releases the claims, the last first, so that the next caller who wants
-// them all finds the rest free.
-func (l *Lease) drop() (err error) {
-	for _, claim := range slices.Backward(l.claims) {
-		if one := claim.Release(); err == nil || !errors.Is(one, ErrLost) || !errors.Is(err, ErrLost) {
-			err = alsoFailed(err, one)
-		}
+func (l *Lease) release() error {
+	l.end(ErrReleased) // The work is told before the key is free.
+	err := errs.Join(l.releaseUpgrade(), l.drop())
+	// An upgraded lease is also lost with the lease under it.
+	if cause := l.ended(); errors.Is(cause, ErrLost) && !errors.Is(err, ErrLost) {
+		err = errs.Join(&Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: ErrLost}, err)
+	}
+	if l.base != nil {
+		l.base.forgetUpgrade()
 	}
 	return err
+}
+
+// drop releases the grants, the last first, so that the next caller who wants them all
+// finds the rest free. Its error names each key that could not be released, and the
+// first that was lost.
+func (l *Lease) drop() error {
+	var failures []error
+	var lost error
+	for i, grant := range slices.Backward(l.grants) {
+		err := grant.Release()
+		if err == nil {
+			continue
+		}
+		e := &Error{Op: "release", Key: l.keys[i], Mode: l.mode, Err: err}
+		if errs.Only(err, ErrLost) {
+			lost = e
+		} else {
+			failures = append(failures, e)
+		}
+	}
+	return errs.Join(append(failures, lost)...)
 }

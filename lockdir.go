@@ -13,14 +13,15 @@
 package lockdir
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"reflect"
-	"sync"
 	"sync/atomic"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/local"
 	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/lockfile"
 	"github.com/lockdir/lockdir/store"
@@ -41,32 +42,31 @@ type (
 	Pruned = store.Pruned
 )
 
+// The modes, to compare with that of a [Lease], a [Party] or an [Error].
+var (
+	ModeExclusive  = store.Exclusive
+	ModeShared     = store.Shared
+	ModeUpgradable = store.Upgradable
+	ModeUpgrade    = store.Upgrade // of the lease that [Lease.Upgrade] returns
+)
+
+// ModeSlots returns the mode that [Slots] asks for.
+func ModeSlots(n int) Mode { return store.Slots(n) }
+
 // Locker grants leases on keys. A key is any 1 to 65,536 bytes. It is safe for
 // concurrent use, and one is enough for a process: its goroutines queue in
 // memory, in the same order as the other processes.
 type Locker struct {
 	store  store.Store
-	queue  *store.Queue
+	queue  *local.Queue
 	config config
 	scope  any       // equal for Lockers on the same locks; the directory if there is one
 	owned  io.Closer // the store, if Open made it
 
 	observers atomic.Int64 // requests that have an OnWait running
 
-	mu     sync.Mutex // orders CancelWaiters and Close
-	era    atomic.Pointer[era]
-	closed era
-}
-
-// era is the time from one CancelWaiters to the next.
-type era struct {
-	context.Context
-	end context.CancelCauseFunc
-}
-
-func newEra() *era {
-	ctx, end := context.WithCancelCause(context.Background())
-	return &era{ctx, end}
+	lifetime context.Context // ends at Close
+	end      context.CancelFunc
 }
 
 // Open returns a Locker whose locks are shared with every process on this host
@@ -106,14 +106,14 @@ func InMemory(opts ...LockerOption) *Locker { return New(&store.Memory{}, opts..
 
 // New returns a Locker on a store of your own. Closing it leaves the store open.
 func New(s store.Store, opts ...LockerOption) *Locker {
-	l := &Locker{store: s, queue: store.NewQueue(s), config: configure(opts), closed: *newEra()}
+	l := &Locker{store: s, queue: local.New(s), config: configure(opts)}
+	l.lifetime, l.end = context.WithCancel(context.Background())
 	l.scope = l
 	if d, ok := s.(interface{ Dir() string }); ok {
 		l.scope = d.Dir()
 	} else if reflect.ValueOf(s).Kind() == reflect.Pointer {
 		l.scope = s
 	}
-	l.era.Store(newEra())
 	return l
 }
 
@@ -127,20 +127,14 @@ func (l *Locker) Dir() string {
 // CancelWaiters fails the requests that wait on this Locker with cause, or with
 // [context.Canceled] if that is nil. Leases and later requests are not affected.
 func (l *Locker) CancelWaiters(cause error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed.Err() == nil {
-		l.era.Swap(newEra()).end(cause)
-	}
+	l.queue.CancelAll(cmp.Or(cause, context.Canceled))
 }
 
 // Close fails the requests that wait, and all later calls, with [ErrClosed].
 // Leases last until they are released. It is safe to repeat.
 func (l *Locker) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed.end(ErrClosed)
-	l.era.Load().end(ErrClosed)
+	l.end()
+	l.queue.Close()
 	if l.owned == nil {
 		return nil
 	}
@@ -149,7 +143,7 @@ func (l *Locker) Close() error {
 
 // usable returns why a call cannot start, or nil.
 func (l *Locker) usable(ctx context.Context) error {
-	if l.closed.Err() != nil {
+	if l.lifetime.Err() != nil {
 		return ErrClosed
 	}
 	return wake.Ended(ctx)

@@ -49,7 +49,8 @@ func Label(text string) Option { return func(o *options) { o.Label = text } }
 // OnWait calls f with the holders, and the waiters ahead, that are in the way:
 // when the wait starts, and when they change. Changes in quick succession are
 // merged. The calls come one at a time from another goroutine, and have ended
-// when the request returns.
+// when the request returns. If one blocks for a second after the grant, the request
+// gives the key back, and asks again, without f, once the call has ended.
 func OnWait(f func(Status)) Option { return func(o *options) { o.OnWait = f } }
 
 // LockerOption shapes a [Locker].

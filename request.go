@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/internal/local"
 	"github.com/lockdir/lockdir/internal/option"
 	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
@@ -13,40 +15,75 @@ import (
 // request is one call of Acquire, AcquireAll or Upgrade.
 type request struct {
 	options
-	locker  *Locker
-	op      string
-	era     *era
-	waitsAt time.Time // when it first had to wait
+	locker *Locker
+	op     string
+	keys   []string
+	base   *Lease          // what an upgrade rests on
+	caller context.Context // whose values the lease is to have
 
-	observed chan struct{} // closed when the calls of OnWait have ended
+	waitsAt  time.Time     // when it first had to wait
+	observed chan struct{} // closed when the calls of OnWait have ended; nil if there were none
 }
 
 // errTimeUp ends a wait at the limit of WaitAtMost.
 var errTimeUp = errors.New("time is up")
 
-func (r *request) begin(ctx context.Context, opts []Option) (err error) {
-	r.era = r.locker.era.Load()
-	if r.options, err = option.Apply(opts); err != nil {
-		return err
+func (r *request) apply(opts []Option) (err error) {
+	r.options, err = option.Apply(opts)
+	if err != nil {
+		return r.fail(r.keys[0], err)
 	}
-	return r.locker.usable(ctx)
+	return nil
 }
 
-// check refuses what could never be granted. An upgrade does not wait for base.
-func (r *request) check(ctx context.Context, key string, base *Lease) error {
+// run returns a lease on all the keys, or an error and none of them. A call of OnWait
+// may still be running after an error.
+func (r *request) run(ctx context.Context) (*Lease, error) {
+	// Every key is checked before any is taken.
+	for _, key := range r.keys {
+		if err := r.check(ctx, key); err != nil {
+			return nil, r.fail(key, err)
+		}
+	}
+	for {
+		lease := &Lease{locker: r.locker, keys: r.keys, mode: r.Mode, label: r.Label, values: r.caller, base: r.base}
+		kept, err := r.fill(ctx, lease)
+		if kept {
+			return lease, nil
+		}
+		// The caller never had these grants, so it does not matter if one was lost.
+		if undo := errs.Unless(ErrLost, lease.drop()); err != nil || undo != nil {
+			return nil, errs.Join(err, undo)
+		}
+		// If a blocked OnWait was the reason, it must not cost the request its turn twice.
+		if r.onWaitRuns() {
+			r.OnWait = nil
+			select {
+			case <-r.observed:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// check refuses what could never be granted.
+func (r *request) check(ctx context.Context, key string) error {
+	if err := r.locker.usable(ctx); err != nil {
+		return err
+	}
 	req := store.Request{Key: key, Mode: r.Mode, Label: r.Label}
-	if base != nil {
-		req.Base = base.claims[0]
+	if r.base != nil {
+		req.Mode = store.Exclusive // The queue supplies the base that an upgrade needs.
 	}
 	if err := req.Check(); err != nil {
 		return err
 	}
 	if r.Tries() {
-		return nil // a try finds its own caller busy, like anybody else
+		return nil // A try finds its own caller busy, like anybody else.
 	}
 	var own []Mode
 	for outer := enclosing(ctx); outer != nil; outer = enclosing(outer.values) {
-		if outer != base && outer.holds(r.locker, key) {
+		if outer != r.base && outer.holds(r.locker, key) {
 			own = append(own, outer.mode)
 		}
 	}
@@ -56,133 +93,103 @@ func (r *request) check(ctx context.Context, key string, base *Lease) error {
 	return nil
 }
 
+// fill takes the lease's keys, and reports whether the caller can have it. If it cannot,
+// and there is no error, the request has to start again.
+func (r *request) fill(ctx context.Context, lease *Lease) (kept bool, err error) {
+	for _, key := range r.keys {
+		grant, err := r.take(ctx, key, lease)
+		if err != nil {
+			return false, err
+		}
+		lease.grants = append(lease.grants, grant)
+	}
+	if ended := r.onWaitEnds(ctx); !ended {
+		if err := wake.Ended(ctx); err != nil {
+			return false, r.fail(r.keys[0], err)
+		}
+		return false, nil
+	}
+	// The token is the last key's. It was drawn when all were held, and so is newer
+	// than any earlier holder's, if the others are still held now.
+	err = lease.verify(lease.grants[:len(r.keys)-1])
+	if !errs.Only(err, ErrLost) {
+		return false, r.fail(r.keys[0], err)
+	}
+	return err == nil, nil
+}
+
+// take gets one key for lease.
+func (r *request) take(ctx context.Context, key string, lease *Lease) (*local.Request, error) {
+	req := store.Request{
+		Key: key, Mode: r.Mode, Label: r.Label, Rank: r.locker.config.rank(r.Mode),
+		Try: r.Tries(), Grace: r.Grace, OnLoss: func() { lease.lose(key) },
+	}
+	grant, err := r.ask(ctx, req)
+	if err != nil && errs.Only(err, errTimeUp) {
+		// It makes one whole try, so that a key is never called busy while it is free.
+		req.Try = true
+		return r.ask(ctx, req)
+	}
+	return grant, err
+}
+
+func (r *request) ask(ctx context.Context, req store.Request) (*local.Request, error) {
+	var base *local.Request
+	if r.base != nil {
+		base = r.base.grants[0]
+	}
+	asked, err := r.locker.queue.Ask(ctx, req, base)
+	if err == nil && asked.Token() == 0 {
+		err = r.wait(ctx, req, asked)
+	}
+	if err == nil {
+		err = wake.Ended(ctx) // A grant that races the end of its request is handed back.
+	}
+	if err == nil {
+		return asked, nil
+	}
+	failure := r.explain(ctx, req.Key, asked, err)
+	failure.Err = errs.Join(failure.Err, errs.Unless(ErrLost, asked.Release()))
+	return nil, failure
+}
+
+// wait returns nil, or why the wait ended without a grant.
+func (r *request) wait(ctx context.Context, req store.Request, asked *local.Request) error {
+	if r.waitsAt.IsZero() {
+		r.waitsAt = time.Now()
+	}
+	if r.Limited && !req.Try {
+		timer := time.AfterFunc(r.Limit-time.Since(r.waitsAt), func() { asked.Cancel(errTimeUp) })
+		defer timer.Stop()
+	}
+	if r.OnWait != nil && !req.Try {
+		stop := r.observe(ctx, req.Key, asked)
+		defer stop()
+	}
+	return asked.Wait()
+}
+
+// explain makes the error of a request that was not granted. It names who was in the
+// way, so it runs while the request still has its place.
+func (r *request) explain(ctx context.Context, key string, asked *local.Request, err error) *Error {
+	if cause := wake.Ended(ctx); cause != nil && errors.Is(err, ctx.Err()) {
+		err = cause
+	}
+	e := r.fail(key, err)
+	waited := !r.waitsAt.IsZero() && !errors.Is(err, errTimeUp)
+	if busy, ok := errors.AsType[*store.BusyError](err); ok {
+		e.Err, e.InTheWay = ErrBusy, busy.InTheWay
+	} else if waited || errors.Is(err, ErrBusy) {
+		// The error stands even if nobody can be named.
+		e.InTheWay, _ = asked.InTheWay(context.WithoutCancel(ctx))
+	}
+	return e
+}
+
 func (r *request) fail(key string, err error) *Error {
 	e := &Error{Op: r.op, Key: key, Mode: r.Mode, Err: err}
 	if !r.waitsAt.IsZero() {
 		e.Waited = time.Since(r.waitsAt)
 	}
 	return e
-}
-
-// take gets one key for lease.
-func (r *request) take(ctx context.Context, key string, lease *Lease, base store.Claim) (*store.Member, error) {
-	req := store.Request{
-		Key: key, Mode: r.Mode, Label: r.Label, Rank: r.locker.config.rank(r.Mode),
-		Try: r.Tries(), Base: base, OnLoss: lease.lose,
-	}
-	claim, err := r.ask(ctx, &req)
-	if errors.Is(err, errTimeUp) {
-		// One whole try, so that a key is never called busy while it is free.
-		req.Try, req.Arrival = true, 0
-		claim, err = r.ask(ctx, &req)
-	}
-	return claim, err
-}
-
-func (r *request) ask(ctx context.Context, req *store.Request) (*store.Member, error) {
-	claim, err := r.locker.queue.Join(ctx, req)
-	if err != nil {
-		return nil, r.explain(ctx, req, err)
-	}
-	if claim.Token() == 0 {
-		err = r.wait(ctx, req, claim)
-	}
-	// A grant that races the end of its request is handed back.
-	if err == nil {
-		err = wake.Ended(ctx)
-	}
-	if err == nil {
-		return claim, nil
-	}
-	failure := r.explain(ctx, req, err) // while it still has its place
-	failure.Err = alsoFailed(failure.Err, unlessLost(claim.Release()))
-	return nil, failure
-}
-
-// wait returns nil, or why the wait ended without a grant.
-func (r *request) wait(ctx context.Context, req *store.Request, claim *store.Member) error {
-	if r.waitsAt.IsZero() {
-		r.waitsAt = time.Now()
-	}
-	era := r.era
-	// Most of a crowd waits in memory until it inherits the key, and is spared the
-	// cost of a context.
-	if sent := claim.Sent(); sent != nil && !r.Limited && r.OnWait == nil {
-		select {
-		case <-sent:
-		case <-ctx.Done():
-		case <-era.Done():
-		}
-		if claim.Token() != 0 && era.Err() == nil {
-			return nil
-		}
-	}
-	waitCtx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(era, func() { cancel(context.Cause(era)) })()
-	if r.Limited && !req.Try {
-		timer := time.AfterFunc(r.Limit-time.Since(r.waitsAt), func() { cancel(errTimeUp) })
-		defer timer.Stop()
-	}
-	if r.OnWait != nil && !req.Try {
-		r.observe(waitCtx, *req)
-	}
-	err := claim.Wait(waitCtx)
-	switch {
-	case era.Err() != nil:
-		return context.Cause(era)
-	case err != nil && waitCtx.Err() != nil && ctx.Err() == nil:
-		return context.Cause(waitCtx)
-	}
-	return err
-}
-
-// explain makes the error of a request that the store did not grant, and names
-// who was in its way.
-func (r *request) explain(ctx context.Context, req *store.Request, err error) *Error {
-	if cause := wake.Ended(ctx); cause != nil && errors.Is(err, ctx.Err()) {
-		err = cause
-	}
-	e := r.fail(req.Key, err)
-	if busy, ok := errors.AsType[*store.BusyError](err); ok {
-		e.Err, e.InTheWay = ErrBusy, busy.InTheWay
-	} else if errors.Is(err, ErrBusy) || !r.waitsAt.IsZero() && !errors.Is(err, errTimeUp) {
-		// The error stands even if nobody can be named.
-		e.InTheWay, _ = r.locker.queue.InTheWay(context.WithoutCancel(ctx), req)
-	}
-	return e
-}
-
-// observe calls OnWait until ctx ends. The calls run beside the wait, so a slow
-// one cannot hold up the queue.
-func (r *request) observe(ctx context.Context, req store.Request) {
-	l, onWait := r.locker, r.OnWait
-	// The first look is made before the grant can come, and even if a short limit has
-	// passed already, so that it is never missed.
-	st, err := l.queue.InTheWay(context.WithoutCancel(ctx), &req)
-	earlier, done := r.observed, make(chan struct{})
-	r.observed = done
-	l.observers.Add(1)
-	go func() {
-		defer close(done)
-		defer l.observers.Add(-1)
-		if earlier != nil {
-			<-earlier
-		}
-		for err == nil {
-			if !st.Idle() {
-				onWait(st)
-			}
-			// However many observe, together they use a small part of a core.
-			pause := 10*time.Millisecond + time.Duration(l.observers.Load())*500*time.Microsecond
-			st, err = l.next(ctx, req.Key, st, pause, func() (Status, error) { return l.queue.InTheWay(ctx, &req) })
-		}
-	}()
-}
-
-// finish waits for the last call of OnWait.
-func (r *request) finish() {
-	if r.observed != nil {
-		<-r.observed
-	}
 }

@@ -40,6 +40,9 @@ func (l *Locker) Keys(ctx context.Context) ([]string, error) {
 // Break takes key away from its holders, and returns them. They are told within
 // about a second, and until they stop, their work can overlap with the next
 // holder's: that is what fencing tokens are for. A dead holder never needs it.
+//
+// A job under "lockdir run" keeps the key until it has been stopped, or for two seconds
+// past its grace if it is frozen, and Break waits for that.
 func (l *Locker) Break(ctx context.Context, key string) ([]Party, error) {
 	return operate(ctx, l, "break", key, func() ([]Party, error) {
 		breaker, ok := l.store.(store.Breaker)
@@ -65,7 +68,8 @@ func (l *Locker) Prune(ctx context.Context) (Pruned, error) {
 }
 
 func operate[T any](ctx context.Context, l *Locker, op, key string, do func() (T, error)) (result T, err error) {
-	if err = l.usable(ctx); err == nil {
+	err = l.usable(ctx)
+	if err == nil {
 		result, err = do()
 	}
 	return result, failed(op, key, err)

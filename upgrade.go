@@ -6,21 +6,15 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/store"
 )
 
 // upgrade is an upgradable lease's pending or granted upgrade.
 type upgrade struct {
-	lease   *Lease
 	cancel  context.CancelCauseFunc // ends the wait
 	settled chan struct{}           // closed when it is granted or withdrawn
-	granted bool                    // may be read once settled
-}
-
-// end passes on the end of the upgradable lease.
-func (u *upgrade) end(cause error) {
-	u.lease.end(cause)
-	u.cancel(cause)
+	lease   *Lease                  // nil until the grant; the upgradable lease's mutex guards it
 }
 
 // Upgrade waits until the other readers have left, and returns an exclusive lease
@@ -32,40 +26,37 @@ func (u *upgrade) end(cause error) {
 // modes. It fails with [ErrUpgrade] unless l is an [Upgradable] lease on one key
 // that is held and has no other upgrade.
 func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
-	r := &request{locker: l.locker, op: "upgrade"}
-	defer r.finish()
-	err := r.begin(ctx, opts)
-	r.Mode, r.Label = store.Upgrade, cmp.Or(r.Label, l.claims[0].Label())
-	waitCtx, cancel := context.WithCancelCause(ctx)
+	r := request{locker: l.locker, op: "upgrade", keys: l.keys, base: l, caller: ctx}
+	if err := r.apply(opts); err != nil {
+		return nil, err
+	}
+	r.Mode, r.Label = store.Upgrade, cmp.Or(r.Label, l.label)
+	// The wait for OnWait comes last, since that may be releasing l, and so waiting for us.
+	defer r.awaitOnWait()
+
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	u := &upgrade{lease: r.newLease(ctx, l.keys), cancel: cancel, settled: make(chan struct{})}
-	u.lease.base = l
+	u := &upgrade{cancel: cancel, settled: make(chan struct{})}
 	if err := l.beginUpgrade(u); err != nil {
 		return nil, r.fail(l.Key(), err)
 	}
 	defer close(u.settled)
 
-	var claim *store.Member
-	if err == nil {
-		err = r.check(ctx, l.Key(), l)
-	}
-	if err != nil {
-		err = r.fail(l.Key(), err)
-	} else if claim, err = r.take(waitCtx, l.Key(), u.lease, l.claims[0]); err == nil {
-		u.lease.claims = append(u.lease.claims, claim)
-	}
+	upgraded, err := r.run(ctx)
 	if errors.Is(err, ErrLost) {
-		_ = l.Verify() // ends l if the loss is its own, and no mere cause of ctx
+		_ = l.Verify() // This ends l if the loss is its own, and no mere cause of ctx.
 	}
-	if cause := l.ended(); cause != nil {
-		err = alsoFailed(r.fail(l.Key(), fmt.Errorf("%w: %w", ErrUpgrade, cause)), u.lease.drop())
+	if cause := l.finishUpgrade(upgraded); cause != nil {
+		err = r.fail(l.Key(), fmt.Errorf("%w: %w", ErrUpgrade, cause))
+		if upgraded != nil {
+			err = errs.Join(err, upgraded.drop())
+		}
 	}
 	if err != nil {
-		l.downgraded()
+		l.forgetUpgrade()
 		return nil, err
 	}
-	u.granted = true
-	return u.lease, nil
+	return upgraded, nil
 }
 
 func (l *Lease) beginUpgrade(u *upgrade) error {
@@ -78,26 +69,40 @@ func (l *Lease) beginUpgrade(u *upgrade) error {
 		return fmt.Errorf("%w: the lease has more than one key", ErrUpgrade)
 	case l.cause != nil:
 		return fmt.Errorf("%w: %w", ErrUpgrade, l.cause)
-	case l.more().upgrade != nil:
+	case l.upgrade != nil:
 		return fmt.Errorf("%w: the lease is upgraded, or has an upgrade pending", ErrUpgrade)
 	}
-	l.more().upgrade = u
+	l.upgrade = u
 	return nil
 }
 
-func (l *Lease) downgraded() {
+// finishUpgrade ties the result of an upgrade, which may be nil, to l. If l has ended
+// meanwhile, it returns why instead.
+func (l *Lease) finishUpgrade(upgraded *Lease) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.more().upgrade = nil
+	if l.cause == nil {
+		l.upgrade.lease = upgraded
+	}
+	return l.cause
 }
 
-// dropUpgrade returns when the upgrade of a lease that has ended is gone.
-func (l *Lease) dropUpgrade() error {
-	u := l.peek().upgrade
+func (l *Lease) forgetUpgrade() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.upgrade = nil
+}
+
+// releaseUpgrade returns when the upgrade of a lease that has ended is gone.
+func (l *Lease) releaseUpgrade() error {
+	l.mu.Lock()
+	u := l.upgrade
+	l.mu.Unlock()
 	if u == nil {
 		return nil
 	}
-	if <-u.settled; !u.granted {
+	<-u.settled
+	if u.lease == nil {
 		return nil
 	}
 	return u.lease.Release()

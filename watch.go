@@ -27,12 +27,12 @@ func (l *Locker) Watch(ctx context.Context, key string) iter.Seq2[Status, error]
 // each look.
 func (l *Locker) next(ctx context.Context, key string, last Status, pause time.Duration, look func() (Status, error)) (Status, error) {
 	changed := wake.New()
-	defer context.AfterFunc(l.closed, func() { wake.Send(changed) })()
+	defer context.AfterFunc(l.lifetime, func() { wake.Send(changed) })()
 	for {
 		if _, err := wake.Sleep(ctx, nil, pause); err != nil {
 			return Status{}, failed("watch", key, wake.Ended(ctx))
 		}
-		// Armed before the look, so that no change falls between them.
+		// The watch is armed before the look, so that no change falls between them.
 		stop, reliable := l.queue.Notify(key, changed)
 		st, err := look()
 		if err != nil || !st.Equal(last) {
@@ -41,9 +41,9 @@ func (l *Locker) next(ctx context.Context, key string, last Status, pause time.D
 		}
 		interval := 50 * time.Millisecond
 		if reliable {
-			interval = 500 * time.Millisecond // events can still be lost
+			interval = 500 * time.Millisecond // Events can still be lost.
 		}
-		_, _ = wake.Sleep(ctx, changed, max(interval, pause)) // the pause reports an ended ctx
+		_, _ = wake.Sleep(ctx, changed, max(interval, pause)) // The next pause reports an ended ctx.
 		stop()
 	}
 }

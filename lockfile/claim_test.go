@@ -38,3 +38,27 @@ func TestALockFileThatIsListedButNeverThereIsAnErrorAndNoEndlessLoop(t *testing.
 		t.Fatal(err)
 	}
 }
+
+// As on a file system whose listings come from a cache.
+func TestAListingThatLacksTheClaimsOwnLockFileNeverGrants(t *testing.T) {
+	s, err := lockfile.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	holder, err := store.Acquire(t.Context(), s, store.Request{Key: "k"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	restore := seam.Install(seam.Hooks{Listed: func(string, []string) []string { return nil }})
+	claim, err := s.Ask(t.Context(), store.Request{Key: "k"})
+	restore()
+	if err == nil {
+		t.Errorf("beside a holder, a claim has the token %d", claim.Token())
+		_ = claim.Release()
+	} else if !strings.Contains(err.Error(), "does not list the lock file just made") {
+		t.Errorf("got %v", err)
+	}
+	if err := errors.Join(holder.Release(), s.Close()); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -44,22 +44,3 @@ func ExampleBlockers() {
 	// upgradable waits for [upgradable]
 	// exclusive waits for [upgradable]
 }
-
-func ExampleQueue() {
-	ctx := context.Background()
-	behind := &store.Memory{}
-	queue := store.NewQueue(behind)
-	for range 100 {
-		claim, err := queue.Ask(ctx, store.Request{Key: "report"})
-		check(err)
-		defer func() { check(claim.Release()) }()
-	}
-	for _, s := range []store.Store{queue, behind} {
-		st, err := s.Status(ctx, "report")
-		check(err)
-		fmt.Printf("%T: %d holder, %d waiters\n", s, len(st.Holders), len(st.Waiters))
-	}
-	// Output:
-	// *store.Queue: 1 holder, 99 waiters
-	// *store.Memory: 1 holder, 0 waiters
-}

@@ -5,36 +5,28 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/wake"
 )
 
 // Memory is a fair [Store] for one process. Each change costs time in proportion
-// to the key's requests, so put a [Queue] in front of it, as a Locker does. The
-// zero value is ready for use.
+// to the key's requests, which a Locker keeps few. The zero value is ready for use.
 type Memory struct {
-	mu      sync.Mutex
-	keys    map[string][]*memoryEntry // holders and upgrades, then waiters in order
-	last    fence.Token
-	changes signals
+	// mu guards the fields below and all entries. It is never held across OnLoss.
+	mu       sync.Mutex
+	keys     map[string][]*memoryEntry // holders and upgrades, then waiters in order
+	last     fence.Token
+	watchers wake.Keyed
 }
 
+// memoryEntry is a request's place. Once that is granted, other claims can share it.
 type memoryEntry struct {
-	first  memoryClaim // the request that made the entry
-	users  map[*memoryClaim]bool
+	first  *memoryClaim // the request that made the entry
+	claims map[*memoryClaim]bool
 	inside bool // it holds, or is an upgrade
 	lost   bool
-}
-
-type memoryClaim struct {
-	store   *Memory
-	entry   *memoryEntry
-	req     Request
-	token   atomic.Uint64
-	settled chan struct{} // closed at the grant or the loss; nil if it never waited
-	left    bool
 }
 
 func entryMode(e *memoryEntry) Mode { return e.first.req.Mode }
@@ -47,28 +39,41 @@ func (m *Memory) Ask(ctx context.Context, req Request) (Claim, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	e := &memoryEntry{inside: req.Mode == Upgrade}
-	c := &e.first
-	c.store, c.entry, c.req = m, e, req
+	c := &memoryClaim{store: m, req: req}
+	c.entry = &memoryEntry{first: c, claims: map[*memoryClaim]bool{c: true}, inside: req.Mode == Upgrade}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if base, ok := req.Base.(*memoryClaim); ok && base.entry.lost {
-		return nil, ErrLost
+	if req.Mode == Upgrade {
+		if err := m.checkBase(&req); err != nil {
+			return nil, err
+		}
 	}
 	entries := m.keys[req.Key]
 	place := placeOf(&req, entries)
 	switch {
 	case Blockers(req.Mode, entries[:place], entryMode) == nil:
-		e.inside, place = true, countInside(entries)
+		c.entry.inside = true
+		place = countInside(entries)
 		m.grant(c)
 	case req.Try:
 		return nil, ErrBusy
 	default:
 		c.settled = make(chan struct{})
 	}
-	m.set(req.Key, slices.Insert(entries, place, e))
+	m.set(req.Key, slices.Insert(entries, place, c.entry))
 	return c, nil
+}
+
+func (m *Memory) checkBase(req *Request) error {
+	base, ok := req.Base.(*memoryClaim)
+	switch {
+	case !ok || base.store != m || base.Token() == 0:
+		return req.CheckBase(nil)
+	case base.entry.lost || !base.entry.claims[base]:
+		return ErrLost
+	}
+	return req.CheckBase(&base.req)
 }
 
 func countInside(entries []*memoryEntry) int {
@@ -89,7 +94,7 @@ func placeOf(req *Request, entries []*memoryEntry) int {
 
 func (m *Memory) grant(c *memoryClaim) {
 	if m.last == 0 {
-		// From the clock, so that tokens also rise from one run to the next.
+		// It starts from the clock, so that tokens also rise from one run to the next.
 		m.last = fence.Token(max(time.Now().UnixMicro(), 0))
 	}
 	m.last++
@@ -108,86 +113,28 @@ func (m *Memory) set(key string, entries []*memoryEntry) {
 	} else {
 		m.keys[key] = entries
 	}
-	m.changes.send(key)
+	m.watchers.Send(key)
 }
 
-// admit grants every request that can be granted, and stores the result.
-func (m *Memory) admit(key string, entries []*memoryEntry) {
+// remove removes some of a key's entries, and grants every request that then can be.
+func (m *Memory) remove(key string, leaves func(*memoryEntry) bool) {
+	entries := slices.DeleteFunc(m.keys[key], leaves)
 	inside := countInside(entries)
 	for i, e := range entries {
-		// An upgrade has no reader behind it: it has held them back.
-		if e.first.Token() == 0 && Blockers(entryMode(e), entries[:i], entryMode) == nil {
-			m.grant(&e.first)
-			if !e.inside {
-				copy(entries[inside+1:i+1], entries[inside:i])
-				e.inside, entries[inside] = true, e
-				inside++
-			}
+		// An upgrade has no reader behind it, since it has held them back.
+		if e.first.Token() != 0 || e.lost || Blockers(entryMode(e), entries[:i], entryMode) != nil {
+			continue
+		}
+		m.grant(e.first)
+		if !e.inside {
+			// It moves up, past the waiters that were not in its way.
+			copy(entries[inside+1:i+1], entries[inside:i])
+			entries[inside] = e
+			e.inside = true
+			inside++
 		}
 	}
 	m.set(key, entries)
-}
-
-func (c *memoryClaim) Token() fence.Token { return fence.Token(c.token.Load()) }
-
-func (c *memoryClaim) Wait(ctx context.Context) error {
-	if c.Token() != 0 {
-		return nil
-	}
-	select {
-	case <-c.settled:
-		if c.Token() == 0 {
-			return ErrLost
-		}
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *memoryClaim) Share(req Request) Claim {
-	m, e := c.store, c.entry
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if e.lost || req.Prepare() != nil {
-		return nil
-	}
-	entries := m.keys[req.Key]
-	ahead := slices.Clone(entries[:placeOf(&req, entries)])
-	if Blockers(req.Mode, slices.DeleteFunc(ahead, func(o *memoryEntry) bool { return o == e }), entryMode) != nil {
-		return nil
-	}
-	next := &memoryClaim{store: m, entry: e, req: req}
-	if e.users == nil {
-		e.users = map[*memoryClaim]bool{}
-	}
-	e.users[next] = true
-	m.grant(next)
-	return next
-}
-
-func (c *memoryClaim) Verify() error {
-	c.store.mu.Lock()
-	defer c.store.mu.Unlock()
-	if c.entry.lost {
-		return ErrLost
-	}
-	return nil
-}
-
-func (c *memoryClaim) Release() error {
-	m, e := c.store, c.entry
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	c.left = true
-	delete(e.users, c)
-	switch {
-	case e.lost && c.Token() != 0:
-		return ErrLost
-	case e.first.left && len(e.users) == 0:
-		m.admit(c.req.Key, slices.DeleteFunc(m.keys[c.req.Key], func(o *memoryEntry) bool { return o == e }))
-	}
-	return nil
 }
 
 // Status implements [Store].
@@ -218,34 +165,47 @@ func (m *Memory) Keys(ctx context.Context) ([]string, error) {
 
 // Notify implements [Notifier].
 func (m *Memory) Notify(key string, c chan<- struct{}) (stop func(), reliable bool) {
-	return m.changes.add(key, c), true
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.watchers.Add(key, c)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.watchers.Remove(key, c)
+	}, true
 }
 
-// Break implements [Breaker].
+// Break implements [Breaker]. The holders are told before anybody else is granted.
 func (m *Memory) Break(ctx context.Context, key string) ([]Party, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	m.mu.Lock()
-	entries := m.keys[key]
-	inside := countInside(entries)
-	evicted := statusOf(entries).Holders
-	var losers []*memoryClaim
-	for _, e := range entries[:inside] {
-		e.lost = true
-		if e.first.Token() == 0 {
-			close(e.first.settled)
-		} else if !e.first.left {
-			losers = append(losers, &e.first)
-		}
-		losers = slices.AppendSeq(losers, maps.Keys(e.users))
-	}
-	m.admit(key, slices.Delete(entries, 0, inside))
-	m.mu.Unlock()
+	evicted, losers := m.markLost(key)
 	for _, c := range losers {
 		if c.req.OnLoss != nil {
 			c.req.OnLoss()
 		}
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.remove(key, func(e *memoryEntry) bool { return e.lost })
 	return evicted, nil
+}
+
+// markLost marks the entries of a key's holders as lost, and leaves them in place.
+func (m *Memory) markLost(key string) (evicted []Party, losers []*memoryClaim) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	entries := m.keys[key]
+	for _, e := range entries[:countInside(entries)] {
+		switch {
+		case e.lost: // Another Break is telling it.
+		case e.first.Token() == 0:
+			close(e.first.settled) // It is an upgrade that still waits.
+		default:
+			losers = slices.AppendSeq(losers, maps.Keys(e.claims))
+		}
+		e.lost = true
+	}
+	return statusOf(entries).Holders, losers
 }

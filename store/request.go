@@ -38,7 +38,12 @@ type Request struct {
 
 	// Base is the granted Upgradable claim that an Upgrade rests on. It stays
 	// held. If it is lost while the upgrade waits, that fails with [ErrLost].
+	// See [Request.CheckBase].
 	Base Claim
+
+	// Grace asks a [Breaker] to tell this holder first, and to leave it the key
+	// for that long or until it releases. A store may ignore it.
+	Grace time.Duration
 
 	// OnLoss, if set, is called if the grant is taken away: at most once, with
 	// none of the store's locks held, and not from within Ask, Share or Release.
@@ -58,6 +63,20 @@ func (r *Request) Check() error {
 		return fmt.Errorf("%w: an upgrade, and nothing else, needs a base", ErrInvalid)
 	}
 	return CheckKey(r.Key)
+}
+
+// CheckBase returns an error that wraps [ErrInvalid] unless the upgrade r can rest on
+// base. A store passes the request for which it granted r.Base, or nil if it did not.
+func (r *Request) CheckBase(base *Request) error {
+	switch {
+	case base == nil:
+		return fmt.Errorf("%w: an upgrade's base must be a grant of this store", ErrInvalid)
+	case base.Mode != Upgradable:
+		return fmt.Errorf("%w: an upgrade's base must be upgradable, not %s", ErrInvalid, base.Mode)
+	case base.Key != r.Key:
+		return fmt.Errorf("%w: an upgrade's base must have its key, not %.80q", ErrInvalid, base.Key)
+	}
+	return nil
 }
 
 // CheckKey returns an error that wraps [ErrInvalid] if key is empty or too long.
@@ -96,7 +115,9 @@ func Arrive() Arrival {
 	now := time.Now().UnixNano()
 	for {
 		last := lastArrival.Load()
-		if next := max(now, last+1); lastArrival.CompareAndSwap(last, next) {
+		next := max(now, last+1)
+		swapped := lastArrival.CompareAndSwap(last, next)
+		if swapped {
 			return Arrival(next)
 		}
 	}

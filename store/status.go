@@ -17,7 +17,7 @@ type Party struct {
 	Program string // the program's name, without arguments
 	Label   string
 	Mode    Mode
-	Since   time.Time // when it asked: exactly its request's Arrival, by which a Queue knows it
+	Since   time.Time // when it asked: exactly its request's Arrival, by which a Locker knows it
 	Rank    int       // a waiter's class in the queue; lower is served first
 
 	// Foreign says that PID belongs to another PID namespace, such as a

@@ -1,7 +1,6 @@
 // Package store defines what a lock store is: the [Store] contract, the modes
-// and their one conflict rule ([Blockers]). It also holds the two pieces that
-// need no files: [Memory], a store, and [Queue], which lines up the goroutines of
-// one process in front of any store.
+// and their one conflict rule ([Blockers]). It also holds [Memory], the store that
+// needs no files.
 //
 // Package storetest checks an implementation against the contract.
 package store
@@ -42,8 +41,8 @@ type Store interface {
 	Keys(ctx context.Context) ([]string, error)
 }
 
-// Claim is a request that a store has taken on. It waits or it holds. Calls of
-// Wait and Release on one claim never overlap.
+// Claim is a request that a store has taken on. It waits or it holds. Calls on one
+// claim never overlap, but for those of Token.
 type Claim interface {
 	// Token is zero until the grant. From then on it is higher than the token
 	// of every grant, of any key, that came before this one was asked for, and

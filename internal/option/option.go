@@ -1,5 +1,5 @@
 // Package option holds what a request's options add up to. They are opaque to
-// users, but locktest has to read them.
+// users, but locktest has to read them, and the command has one of its own.
 package option
 
 import (
@@ -16,12 +16,13 @@ type Set struct {
 	Limit   time.Duration
 	Limited bool
 	OnWait  func(store.Status)
+	Grace   time.Duration // see [store.Request]; only the command sets it
 }
 
 // Apply returns what opts add up to.
 func Apply[O ~func(*Set)](opts []O) (Set, error) {
 	if len(opts) == 0 {
-		return Set{}, nil // without an allocation
+		return Set{}, nil
 	}
 	s := &Set{}
 	for _, opt := range opts {

@@ -57,7 +57,8 @@ func (s Set) Add(c chan<- struct{}) { s[c]++ }
 
 // Remove undoes one Add.
 func (s Set) Remove(c chan<- struct{}) {
-	if s[c]--; s[c] <= 0 {
+	s[c]--
+	if s[c] <= 0 {
 		delete(s, c)
 	}
 }
@@ -68,3 +69,29 @@ func (s Set) Send() {
 		Send(c)
 	}
 }
+
+// Keyed is the sleepers that wait for each of many keys. Its user guards it, and the
+// zero value is ready for use.
+type Keyed struct{ sets map[string]Set }
+
+// Add counts c in for key.
+func (k *Keyed) Add(key string, c chan<- struct{}) {
+	if k.sets == nil {
+		k.sets = map[string]Set{}
+	}
+	if k.sets[key] == nil {
+		k.sets[key] = Set{}
+	}
+	k.sets[key].Add(c)
+}
+
+// Remove undoes one Add.
+func (k *Keyed) Remove(key string, c chan<- struct{}) {
+	k.sets[key].Remove(c)
+	if len(k.sets[key]) == 0 {
+		delete(k.sets, key)
+	}
+}
+
+// Send wakes those that wait for key.
+func (k *Keyed) Send(key string) { k.sets[key].Send() }

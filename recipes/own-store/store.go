@@ -33,6 +33,11 @@ func (t *table) Ask(ctx context.Context, req store.Request) (store.Claim, error)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if req.Mode == store.Upgrade {
+		if err := req.CheckBase(t.granted(req.Base)); err != nil {
+			return nil, err
+		}
+	}
 	c := &claim{table: t, req: req}
 	switch {
 	case t.grant(c):
@@ -42,6 +47,15 @@ func (t *table) Ask(ctx context.Context, req store.Request) (store.Claim, error)
 		t.insert(c) // holds back new readers while it waits
 	}
 	return c, nil
+}
+
+// granted returns the request of base, or nil if that is no grant of this table.
+func (t *table) granted(base store.Claim) *store.Request {
+	c, ok := base.(*claim)
+	if !ok || c.table != t || c.token == 0 {
+		return nil
+	}
+	return &c.req
 }
 
 // grant gives c its token, unless another row is in the way.

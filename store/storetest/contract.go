@@ -27,6 +27,19 @@ var contractScenarios = []scenario{
 			s.is(err, store.ErrInvalid)
 		}
 	}},
+	{"the store refuses an upgrade on the wrong base", 0, func(s *scene) {
+		key := s.key(mainKey)
+		for _, wrong := range []store.Request{{Key: key, Mode: store.Shared}, {Key: s.key("other"), Mode: store.Upgradable}} {
+			base, err := store.Acquire(s.ctx, s.store, wrong)
+			s.must(err)
+			claim, err := s.store.Ask(s.ctx, store.Request{Key: key, Mode: store.Upgrade, Base: base})
+			if err == nil {
+				s.must(claim.Release())
+			}
+			s.must(base.Release())
+			s.is(err, store.ErrInvalid)
+		}
+	}},
 	// A Locker tells its own requests from the others by PID and Since.
 	{"Status gives the arrival of a request exactly", 0, func(s *scene) {
 		req := store.Request{Key: s.key(mainKey), Arrival: store.Arrive() | 1}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/local"
 	"github.com/lockdir/lockdir/lockfile"
 	"github.com/lockdir/lockdir/store"
 	"github.com/lockdir/lockdir/ticketqueue"
@@ -176,19 +177,19 @@ func (c *contender) release(r *request, release func() error) {
 
 // relay plays two goroutines of one process, of which the second queues in memory.
 func (c *contender) relay(ctx context.Context, a action) {
-	queue := store.NewQueue(c.store)
+	queue := local.New(c.store)
 	var requests []*request
-	var claims []store.Claim
+	var claims []*local.Request
 	for range 2 {
 		r := &request{action: a, by: c}
 		c.step("asks: "+r.String(), func() { c.w.asked(r) })
-		claim, err := queue.Ask(ctx, store.Request{Key: a.keys[0], Label: a.label})
+		claim, err := queue.Ask(ctx, store.Request{Key: a.keys[0], Label: a.label}, nil)
 		if c.expectNil("ask", err); err == nil {
 			requests, claims = append(requests, r), append(claims, claim)
 		}
 	}
 	for i, claim := range claims {
-		c.expectNil("wait", claim.Wait(ctx))
+		c.expectNil("wait", claim.Wait())
 		c.step("is granted", func() { c.w.granted(requests[i], claim.Token()) })
 		c.hold(requests[i])
 		c.release(requests[i], claim.Release)

@@ -1,7 +1,8 @@
-package lockfile
+package keydir
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,8 +14,10 @@ import (
 
 const someOwner = "abcdefghijklmnopqrstuvw234"
 
+func files(e *Entry) [3]string { return [3]string{e.Lock, e.Ticket, e.note} }
+
 func TestEntryNamesAreThoseOfFormat1(t *testing.T) {
-	e := Entry{Place: Place{2, 7}, arrival: 1798875000000000001, owner: someOwner, mode: store.Slots(3)}
+	e := Entry{Place: Place{2, 7}, Arrival: 1798875000000000001, Owner: someOwner, Mode: store.Slots(3)}
 	for got, want := range map[string]string{
 		e.lockName():   "1798875000000000001." + someOwner + ".slots-3.lock",
 		e.ticketName(): "2.0000000000000000007.1798875000000000001." + someOwner + ".slots-3.ticket",
@@ -39,15 +42,15 @@ func TestStrayNamesAreIgnoredAndUnknownModesAreExclusive(t *testing.T) {
 		}
 	}
 	for _, mode := range []string{"intent", "slots-0", "slots--1", "slots", "shared.v2", "Shared", ""} {
-		if e, ok := parseName(at + someOwner + "." + mode + lockSuffix); !ok || e.mode != store.Exclusive {
-			t.Errorf("mode %q is read as %v, %v", mode, e.mode, ok)
+		if e, ok := parseName(at + someOwner + "." + mode + lockSuffix); !ok || e.Mode != store.Exclusive {
+			t.Errorf("mode %q is read as %v, %v", mode, e.Mode, ok)
 		}
 	}
 }
 
 func TestAListingMeansTheSameInAnyOrder(t *testing.T) {
 	entry := func(arrival store.Arrival, rank int, turn store.Arrival) *Entry {
-		return &Entry{Place: Place{rank, turn}, arrival: arrival, owner: someOwner, mode: store.Shared}
+		return &Entry{Place: Place{rank, turn}, Arrival: arrival, Owner: someOwner, Mode: store.Shared}
 	}
 	queued, direct, leaving := entry(1, 0, 1), entry(2, 0, 0), entry(3, 0, 0)
 	third, second, first := entry(4, 1, 4), entry(5, 0, 10), entry(6, 0, 9)
@@ -59,14 +62,14 @@ func TestAListingMeansTheSameInAnyOrder(t *testing.T) {
 	for range 200 {
 		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		l := parseListing(names)
-		if !slices.EqualFunc(l.holders, []*Entry{queued, direct}, (*Entry).Same) ||
-			!slices.EqualFunc(l.waiters, []*Entry{first, second, third}, (*Entry).Same) ||
+		if !slices.EqualFunc(l.Holders, []*Entry{queued, direct}, (*Entry).Same) ||
+			!slices.EqualFunc(l.Waiters, []*Entry{first, second, third}, (*Entry).Same) ||
 			!slices.EqualFunc(l.others, []*Entry{leaving}, (*Entry).Same) {
 			t.Fatalf("misread: %q", names)
 		}
-		got := l.take(queued)
-		if got.files() != [3]string{queued.lockName(), queued.ticketName(), queued.noteName()} ||
-			got.mode != store.Shared || got.Place != queued.Place || len(l.holders) != 1 {
+		got := l.Take(queued)
+		if files(&got) != [3]string{queued.lockName(), queued.ticketName(), queued.noteName()} ||
+			got.Mode != store.Shared || got.Place != queued.Place || len(l.Holders) != 1 {
 			t.Fatalf("took %+v from %q", got, names)
 		}
 	}
@@ -76,48 +79,48 @@ func FuzzEntryRoundTrip(f *testing.F) {
 	f.Add(uint64(1798875000000000001), uint64(0), uint8(9), "shared")
 	f.Add(uint64(9e18-1), uint64(9e18-1), uint8(0), "slots-2147483647")
 	f.Fuzz(func(t *testing.T, arrival, turn uint64, rank uint8, mode string) {
-		e := Entry{Place: Place{int(rank % 10), store.Arrival(turn % 9e18)}, arrival: store.Arrival(arrival % 9e18), owner: someOwner}
-		e.mode, _ = store.ParseMode(mode)
-		e.lock, e.ticket, e.note = e.lockName(), e.ticketName(), e.noteName()
-		if l := parseListing([]string{e.note, e.ticket, e.lock}); len(l.holders) != 1 || *l.holders[0] != e {
+		e := Entry{Place: Place{int(rank % 10), store.Arrival(turn % 9e18)}, Arrival: store.Arrival(arrival % 9e18), Owner: someOwner}
+		e.Mode, _ = store.ParseMode(mode)
+		e.Lock, e.Ticket, e.note = e.lockName(), e.ticketName(), e.noteName()
+		if l := parseListing([]string{e.note, e.Ticket, e.Lock}); len(l.Holders) != 1 || *l.Holders[0] != e {
 			t.Fatalf("%+v is not read back", e)
 		}
 	})
 }
 
 func FuzzListing(f *testing.F) {
-	e := Entry{arrival: 5, owner: someOwner, mode: store.Upgradable}
+	e := Entry{Arrival: 5, Owner: someOwner, Mode: store.Upgradable}
 	f.Add(e.lockName() + "/" + e.ticketName() + "/" + e.noteName() + "/.DS_Store")
 	f.Add(e.ticketName() + "/1" + e.ticketName()[1:])
 	f.Fuzz(func(t *testing.T, joined string) {
 		names := strings.Split(joined, "/")
 		l := parseListing(names)
-		all := slices.Concat(l.holders, l.waiters, l.others)
+		all := slices.Concat(l.Holders, l.Waiters, l.others)
 		for i, e := range all {
-			if !staleness.IsOwnerName(e.owner) || e.arrival < 0 || e.Place.Turn < 0 || slices.ContainsFunc(all[:i], e.Same) {
+			if !staleness.IsOwnerName(e.Owner) || e.Arrival < 0 || e.Place.Turn < 0 || slices.ContainsFunc(all[:i], e.Same) {
 				t.Fatalf("bad entry %+v", e)
 			}
-			for _, file := range e.files() {
-				if file != "" && (!slices.Contains(names, file) || !strings.Contains(file, fmt.Sprintf("%019d.%s.", e.arrival, e.owner))) {
+			for _, file := range files(e) {
+				if file != "" && (!slices.Contains(names, file) || !strings.Contains(file, fmt.Sprintf("%019d.%s.", e.Arrival, e.Owner))) {
 					t.Fatalf("%q is not a file of %+v", file, e)
 				}
 			}
 		}
 		// Whatever else is there, no lock file may be overlooked.
 		for _, name := range names {
-			if e, ok := parseName(name); ok && e.lock != "" && !slices.ContainsFunc(l.holders, e.Same) {
+			if e, ok := parseName(name); ok && e.Lock != "" && !slices.ContainsFunc(l.Holders, e.Same) {
 				t.Fatalf("%q is no holder", name)
 			}
 		}
-		if !slices.IsSortedFunc(l.holders, byRequest) || !slices.IsSortedFunc(l.waiters, byPlace) {
+		if !slices.IsSortedFunc(l.Holders, byRequest) || !slices.IsSortedFunc(l.Waiters, ByPlace) {
 			t.Fatal("out of order")
 		}
 	})
 }
 
 func TestTheLargestNoteIsReadWhole(t *testing.T) {
-	n := note{strings.Repeat("\xff", store.MaxKey), strings.Repeat("\x00", store.MaxLabel)}
-	if size := len(n.text()); size > maxNote {
+	n := note{key: strings.Repeat("\xff", store.MaxKey), label: strings.Repeat("\x00", store.MaxLabel), grace: math.MaxInt64}
+	if size := len(n.text()) + len(brokenLine); size > maxNote {
 		t.Errorf("it has %d bytes, and %d are read", size, maxNote)
 	}
 }
@@ -127,15 +130,15 @@ func FuzzNote(f *testing.F) {
 	f.Add("a\"\nlabel \"forged", "\xff\u2028", uint(30))
 	f.Fuzz(func(t *testing.T, key, label string, cut uint) {
 		parseNote(key) // any text at all
-		n := note{key, label}
+		n := note{key: key, label: label}
 		text := string(n.text())
 		if got := parseNote(text); got != n {
-			t.Fatalf("%q is read as %q", n, got)
+			t.Fatalf("%#v is read as %#v", n, got)
 		}
 		// A note cut short gives a field whole or not at all.
 		got := parseNote(text[:cut%uint(len(text))])
 		if got.key != "" && got.key != key || got.label != "" && got.label != label {
-			t.Fatalf("a part of %q is read as %q", n, got)
+			t.Fatalf("a part of %#v is read as %#v", n, got)
 		}
 	})
 }

@@ -1,0 +1,106 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/store"
+)
+
+// root lets Store embed the directory without exporting it as a field.
+type root = keydir.Root
+
+// Store is a lock directory and the claims that hold a key in it. It audits those,
+// to tell them if they have lost it. It has all the methods of a store but Ask.
+type Store struct {
+	*root
+
+	// mu guards the fields below, and each lockFile's count of holders. It is never
+	// held across I/O or a callback.
+	mu    sync.Mutex
+	held  map[*Claim]struct{} // those that are neither released nor told of a loss
+	timer *time.Timer         // nil unless an audit is due
+}
+
+// Open returns the store in dir, as [keydir.Open] does.
+func Open(dir string, readOnly bool) (*Store, error) {
+	r, err := keydir.Open(dir, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{root: r, held: map[*Claim]struct{}{}}, nil
+}
+
+// Break implements [store.Breaker]. This store's own holders are told before it returns.
+func (s *Store) Break(ctx context.Context, key string) ([]store.Party, error) {
+	defer s.audit()
+	return s.root.Break(ctx, key)
+}
+
+// hold records c's grant.
+func (s *Store) hold(c *Claim) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.file.holders++
+	s.held[c] = struct{}{}
+	if s.timer == nil {
+		s.timer = time.AfterFunc(keydir.LookEvery, s.tick)
+	}
+}
+
+// forget ends the audits of c. It reports whether they have told c of a loss, and
+// whether others rest on its lock file.
+func (s *Store) forget(c *Claim) (told, shared bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, held := s.held[c]
+	delete(s.held, c)
+	return !held, c.file.holders > 1
+}
+
+// leave counts a holder out of f, and reports whether it was the last.
+func (s *Store) leave(f *lockFile) (last bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.holders--
+	return f.holders == 0
+}
+
+// tick is one periodic audit. A release does not stop the timer, since the next
+// grant would only start it again. It lapses at the first tick that finds no holder.
+func (s *Store) tick() {
+	s.audit()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.held) == 0 {
+		s.timer = nil
+	} else {
+		s.timer.Reset(keydir.LookEvery)
+	}
+}
+
+// audit tells the holders whose lock file is gone.
+func (s *Store) audit() {
+	s.mu.Lock()
+	byFile := make(map[*lockFile][]*Claim, len(s.held))
+	for c := range s.held {
+		byFile[c.file] = append(byFile[c.file], c)
+	}
+	s.mu.Unlock()
+
+	for file, claims := range byFile {
+		if !errors.Is(file.verify(), store.ErrLost) {
+			continue
+		}
+		for _, c := range claims {
+			// The file may be gone because c was released meanwhile, which is no loss.
+			forgotten, _ := s.forget(c)
+			if !forgotten && c.req.OnLoss != nil {
+				c.req.OnLoss()
+			}
+		}
+	}
+}

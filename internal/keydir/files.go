@@ -1,0 +1,237 @@
+package keydir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/store"
+)
+
+const (
+	// LookEvery is how often holders and waiters look without being woken.
+	LookEvery = 500 * time.Millisecond
+
+	// MaxRounds bounds how often a request starts again because something went away.
+	MaxRounds = 100
+)
+
+// Files are the files that one request of this process has made. Until its grant,
+// one goroutine at a time uses them. From then on their names do not change, and all
+// methods but Visit and Remove are safe for concurrent use.
+type Files struct {
+	// Entry has the names of the files that exist. Its Owner is set by Visit.
+	Entry
+
+	root     *Root
+	session  *session // nil before the first Visit
+	content  note
+	keyName  string
+	spelled  bool   // keyName spells the key, so no note has to
+	lockPath string // absolute, whether or not the file exists
+}
+
+// NewFiles returns the files of req, which are none yet.
+func NewFiles(r *Root, req *store.Request) *Files {
+	f := &Files{root: r, content: note{key: req.Key, label: req.Label, grace: req.Grace}}
+	f.Arrival, f.Mode = req.Arrival, req.Mode
+	f.keyName, f.spelled = fsx.EncodeName(req.Key)
+	return f
+}
+
+// Visit runs work in the key's directory. If work finds that something has been
+// deleted or moved, Visit opens it again and repeats work. After any error of work
+// the request has no lock file, unless removing that fails too.
+func (f *Files) Visit(work func(*Key) error) (err error) {
+	for range MaxRounds {
+		err = f.visitOnce(work)
+		if err == nil {
+			return nil
+		}
+		full := errors.Is(err, fsx.ErrTooManyLinks)
+		if !full && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if f.session != nil && (full || !f.session.whole()) {
+			_ = f.session.retire() // It cannot close yet, as we are one of its users.
+		}
+	}
+	return err
+}
+
+func (f *Files) visitOnce(work func(*Key) error) error {
+	if f.session == nil || f.Retired() {
+		if err := f.moveToCurrentSession(); err != nil {
+			return err
+		}
+	}
+	return f.Peek(func(k *Key) error {
+		err := work(k)
+		if err == nil {
+			return nil
+		}
+		// The next round may be in another directory, and must leave no claim in this.
+		if undo := f.Unlink(k); undo != nil {
+			return undo
+		}
+		return err
+	})
+}
+
+func (f *Files) moveToCurrentSession() error {
+	err := f.Remove()
+	f.session = nil
+	f.Lock, f.Ticket, f.note = "", "", ""
+	if !errs.Only(err, store.ErrLost) {
+		return err
+	}
+	s, err := f.root.enter()
+	if err != nil {
+		return err
+	}
+	f.session, f.Owner = s, s.self
+	f.lockPath = f.Path(f.lockName())
+	return nil
+}
+
+// Peek runs look in the key's directory, once.
+func (f *Files) Peek(look func(*Key) error) error {
+	k, err := f.session.borrow(f.keyName)
+	if err != nil {
+		return err
+	}
+	if err := look(k); err != nil {
+		_ = k.dir.Close() // It is not removed, as its name may be a newer directory's.
+		return err
+	}
+	f.session.giveBack(k)
+	return nil
+}
+
+// Retired reports whether the files belong to an owner that takes no more requests.
+func (f *Files) Retired() bool { return f.session.retired.Load() }
+
+// Path returns the absolute path of a file in the key's directory, or of that
+// directory if name is empty.
+func (f *Files) Path(name string) string {
+	dir := f.session.keys.Join(f.keyName)
+	if name == "" {
+		return dir
+	}
+	return dir + string(filepath.Separator) + name
+}
+
+// Noticed takes in what a listing shows of the request itself. If a cleaner has
+// removed the note, it is written again with the next file.
+func (f *Files) Noticed(shown Entry) { f.note = shown.note }
+
+// writeNote writes the note, if one is needed. It comes before the other files and
+// goes after them, so whoever sees those finds it whole.
+func (f *Files) writeNote(k *Key) error {
+	needed := !f.spelled || f.content.label != "" || f.content.grace > 0
+	if f.note != "" || !needed {
+		return nil
+	}
+	f.note = f.noteName()
+	return errs.Unless(fs.ErrExist, k.dir.Create(f.note, f.content.text()))
+}
+
+// Link creates the lock file, unless the request has one and it is still there.
+func (f *Files) Link(k *Key) error {
+	if err := f.writeNote(k); err != nil {
+		return err
+	}
+	name := filepath.Base(f.lockPath)
+	err := k.dir.Link(name, f.session.owners, f.Owner)
+	if f.Lock != "" {
+		return errs.Unless(fs.ErrExist, err)
+	}
+	if err == nil {
+		f.Lock = name
+	}
+	return err
+}
+
+// Unlink removes the lock file, if there is one.
+func (f *Files) Unlink(k *Key) error {
+	if f.Lock == "" {
+		return nil
+	}
+	err := errs.Unless(fs.ErrNotExist, k.dir.Remove(f.Lock))
+	if err == nil {
+		f.Lock = ""
+	}
+	return err
+}
+
+// Post creates a ticket at the request's Place, unless it is there.
+func (f *Files) Post(k *Key) error {
+	if f.Ticket != "" {
+		// Somebody has removed the first, as they would if our owner record was gone.
+		if err := f.session.recordInPlace(); err != nil {
+			return err
+		}
+	}
+	if err := f.writeNote(k); err != nil {
+		return err
+	}
+	f.Ticket = f.ticketName()
+	return errs.Unless(fs.ErrExist, k.dir.Create(f.Ticket, nil))
+}
+
+// Draw returns the next token. It fails with [ErrMoved] if the fence file has been
+// replaced, since the others then draw from another.
+func (f *Files) Draw() (fence.Token, error) {
+	token, err := f.session.counter.Next()
+	if err != nil {
+		return 0, err
+	}
+	return token, inPlace(f.session.counter.InPlace())
+}
+
+// Verify fails with [store.ErrLost] unless the lock file is at its path, and is no
+// mere copy. It goes by the absolute path, as the other processes do, and so also
+// learns if a directory above was moved.
+func (f *Files) Verify() error {
+	there, err := fsx.Names(f.lockPath, f.session.owner.FileID())
+	if err == nil && !there {
+		return store.ErrLost
+	}
+	return err
+}
+
+// ToldToStop reports whether a break is waiting for this holder's grace to run out.
+func (f *Files) ToldToStop() bool {
+	if f.content.grace == 0 {
+		return false
+	}
+	// The session's directories may be closed by now, if an audit races the release.
+	dir, err := fsx.OpenDir(f.Path(""))
+	if err != nil {
+		return false
+	}
+	defer dir.Close() //nolint:errcheck // only read
+	n, _ := readNote(dir, f.note)
+	return n.broken
+}
+
+// ShowLife lets others see, through [Key.LastHeard], that this process is not frozen.
+func (f *Files) ShowLife() {
+	_ = f.session.owners.Touch(f.Owner) // At worst a waiter loses its turn.
+}
+
+// Random returns a duration from 0 up to limit.
+func (f *Files) Random(limit time.Duration) time.Duration {
+	return time.Duration(f.session.intN(int64(limit)))
+}
+
+// Inheritable returns a new descriptor of the owner record.
+func (f *Files) Inheritable() (*os.File, error) { return f.session.owner.Inheritable() }
+
+// HandTo names the heir of the owner record.
+func (f *Files) HandTo(pid int) error { return f.session.owner.HandTo(pid) }

@@ -1,0 +1,76 @@
+package keydir
+
+import "slices"
+
+// Listing is a key's whole state, as one read of its directory showed it. That is no
+// snapshot: it has every file that existed throughout the read, and may lack any other.
+type Listing struct {
+	Holders []*Entry // those with a lock file, by arrival
+	Waiters []*Entry // those with a ticket and no lock file, by place
+	others  []*Entry // those with only a note
+}
+
+func parseListing(names []string) (l Listing) {
+	parsed := make([]Entry, 0, len(names))
+	for _, name := range names {
+		if file, ok := parseName(name); ok {
+			parsed = append(parsed, file)
+		}
+	}
+	files := make([]*Entry, len(parsed))
+	for i := range parsed {
+		files[i] = &parsed[i]
+	}
+	// Sorting brings the files of one request together.
+	slices.SortFunc(files, byRequest)
+	for i, file := range files {
+		if i+1 < len(files) && file.Same(files[i+1]) {
+			files[i+1].merge(file)
+		} else {
+			l.add(file)
+		}
+	}
+	slices.SortFunc(l.Waiters, ByPlace)
+	return l
+}
+
+func (l *Listing) add(e *Entry) {
+	switch {
+	case e.Lock != "":
+		l.Holders = append(l.Holders, e)
+	case e.Ticket != "":
+		l.Waiters = append(l.Waiters, e)
+	default:
+		l.others = append(l.others, e)
+	}
+}
+
+// merge adds other files of the same request. The lock file's mode counts before
+// the ticket's.
+func (e *Entry) merge(other *Entry) {
+	if other.Ticket != "" {
+		e.Ticket, e.Place = other.Ticket, other.Place
+		if e.Lock == "" {
+			e.Mode = other.Mode
+		}
+	}
+	if other.Lock != "" {
+		e.Lock, e.Mode, e.UnknownMode = other.Lock, other.Mode, other.UnknownMode
+	}
+	if other.note != "" {
+		e.note = other.note
+	}
+}
+
+// Take removes a request from l, and returns what l showed of it: a zero entry if
+// nothing.
+func (l *Listing) Take(request *Entry) Entry {
+	for _, part := range []*[]*Entry{&l.Holders, &l.Waiters, &l.others} {
+		if i := slices.IndexFunc(*part, request.Same); i >= 0 {
+			found := *(*part)[i]
+			*part = slices.Delete(*part, i, i+1)
+			return found
+		}
+	}
+	return Entry{}
+}

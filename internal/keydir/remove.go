@@ -1,0 +1,69 @@
+package keydir
+
+import (
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/store"
+)
+
+// Remove removes all the request's files. It fails with [store.ErrLost] if the lock
+// file was not there. What it cannot remove it reports, and then tries again twice a
+// second, also after the Root's Close. It is called once.
+func (f *Files) Remove() error {
+	if f.session == nil {
+		return nil
+	}
+	// A copy keeps track of what is left, as an audit may still be reading f.
+	left := *f
+	lost, err := left.removeEach()
+	if err != nil {
+		rest := left
+		time.AfterFunc(LookEvery, func() { _ = rest.Remove() })
+	} else {
+		if !f.session.keeps(f.keyName) {
+			_ = f.session.keys.RemoveDir(f.keyName) // This fails if others use it.
+		}
+		err = f.session.leave()
+	}
+	if lost {
+		return errors.Join(store.ErrLost, err)
+	}
+	return err
+}
+
+// removeEach stops at the first error. The lock file goes first, since waiters wake
+// when the ticket does.
+func (f *Files) removeEach() (lost bool, err error) {
+	if f.Lock != "" {
+		found, err := f.removeOne(f.Lock, f.lockPath)
+		if err != nil {
+			return false, err
+		}
+		f.Lock = ""
+		lost = !found
+	}
+	for _, name := range []*string{&f.Ticket, &f.note} {
+		if *name == "" {
+			continue
+		}
+		if _, err := f.removeOne(*name, f.Path(*name)); err != nil {
+			return lost, err
+		}
+		*name = ""
+	}
+	return lost, nil
+}
+
+// removeOne goes by the absolute path, like Verify, and reports whether the file was there.
+func (f *Files) removeOne(name, path string) (found bool, err error) {
+	err = fsx.Remove(path)
+	if fsx.IsGone(err) {
+		// If the whole lock directory was moved, the file has moved with it.
+		_ = f.session.keys.Remove(filepath.Join(f.keyName, name))
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,154 @@
+package keydir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/staleness"
+	"github.com/lockdir/lockdir/store"
+)
+
+// sweeper removes what is dead or idle. All that it does is safe while others
+// work in the directory.
+type sweeper struct {
+	*tree
+	ctx     context.Context
+	session *session // whose sample this is; nil for a prune, which takes everything
+	removed store.Pruned
+	err     error // the first thing that could not be read or removed
+}
+
+// Prune implements [store.Pruner]. Files that are not lockdir's stay, and so do
+// those that belong to another user in a sticky directory.
+func (r *Root) Prune(ctx context.Context) (removed store.Pruned, err error) {
+	if r.readOnly {
+		return removed, ErrReadOnly
+	}
+	err = r.inspect(ctx, func(t *tree) error {
+		w := &sweeper{tree: t, ctx: ctx}
+		w.run()
+		removed = w.removed
+		return errors.Join(w.err, ctx.Err())
+	})
+	return removed, err
+}
+
+// sweep is a prune that takes samples, so that it costs little however large the
+// directory is. It goes on while it finds garbage, which therefore cannot grow
+// faster than it is removed.
+func (s *session) sweep() {
+	if !s.sweeping.TryLock() {
+		return // One sweep at a time is enough.
+	}
+	defer s.sweeping.Unlock()
+	w := &sweeper{tree: s.tree, ctx: context.Background(), session: s}
+	w.run()
+}
+
+func (w *sweeper) run() {
+	w.each(w.keys, w.key)
+	w.each(w.owners, w.owner)
+	w.each(w.root, func(string) bool { return false }) // Only temporary files are garbage here.
+}
+
+// each offers the entries of dir to sweep, which reports whether it found garbage.
+func (w *sweeper) each(dir *fsx.Dir, sweep func(name string) bool) {
+	if w.session != nil && !dir.DueForSweep(w.session.intN) {
+		return
+	}
+	names, err := listIfThere(dir)
+	w.note(err)
+	names = slices.DeleteFunc(names, func(name string) bool { return dir.RemoveTemp(name) })
+	sample(w, names, sweep)
+}
+
+// sample offers items to sweep. A prune offers them all. A sweep picks them at random,
+// and stops once most of those that it picked were no garbage.
+func sample[T any](w *sweeper, items []T, sweep func(T) bool) {
+	const freeMisses, most = 4, 256
+	misses := 0
+	for i := 0; i < len(items) && w.ctx.Err() == nil; i++ {
+		if w.session != nil {
+			if misses > freeMisses+i/2 || i == most {
+				return
+			}
+			j := i + int(w.session.intN(int64(len(items)-i)))
+			items[i], items[j] = items[j], items[i]
+		}
+		if !sweep(items[i]) {
+			misses++
+		}
+	}
+}
+
+func (w *sweeper) key(name string) (garbage bool) {
+	if !fsx.IsName(name) {
+		return false
+	}
+	if w.removeEmpty(name) {
+		return true
+	}
+	before := w.removed.Requests
+	w.note(w.inspectKey(name, func(k *Key) error {
+		l, err := k.List()
+		sample(w, slices.Concat(l.Holders, l.Waiters, l.others), func(e *Entry) bool { return w.entry(k, e) })
+		return err
+	}))
+	if w.removed.Requests == before {
+		return false
+	}
+	w.removeEmpty(name)
+	return true
+}
+
+// removeEmpty removes a key's directory if it is empty, and reports whether it did.
+// It spares those that the session keeps for its next request.
+func (w *sweeper) removeEmpty(name string) bool {
+	if w.session != nil && w.session.keeps(name) {
+		return false
+	}
+	if err := w.keys.RemoveDir(name); err != nil {
+		return false
+	}
+	w.removed.Keys++
+	return true
+}
+
+func (w *sweeper) entry(k *Key, e *Entry) (garbage bool) {
+	if verdict, _ := k.examine(e); verdict != dead {
+		return false
+	}
+	// A waiter that has left since the listing, and closed its store, looks dead too.
+	if isGone(k.dir.Join(cmp.Or(e.Lock, e.Ticket, e.note))) {
+		return false
+	}
+	err := k.remove(e)
+	w.note(err)
+	if err == nil {
+		w.removed.Requests++
+	}
+	return err == nil
+}
+
+func (w *sweeper) owner(name string) (garbage bool) {
+	if !staleness.IsOwnerName(name) || name == w.self {
+		return false
+	}
+	removed, err := staleness.RemoveDead(w.owners, name)
+	w.note(err)
+	if removed {
+		w.removed.Owners++
+	}
+	return removed
+}
+
+// note keeps the first error, unless it is one to be expected.
+func (w *sweeper) note(err error) {
+	if w.err == nil && !fsx.IsGone(err) && !errors.Is(err, fs.ErrPermission) {
+		w.err = err
+	}
+}

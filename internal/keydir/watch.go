@@ -1,0 +1,131 @@
+package keydir
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/wake"
+)
+
+// Watch is what one sleeper waits for: files that may go, and processes that may
+// end. It must be stopped.
+type Watch struct {
+	root    *Root
+	files   *Files // the sleeping request's; nil for Notify
+	woken   chan struct{}
+	notify  chan<- struct{}
+	stops   []func()
+	partial bool // something has no event, so the sleeper must poll
+}
+
+// NewWatch returns a watch for the request that has the files f.
+func NewWatch(f *Files) *Watch {
+	woken := wake.New()
+	return &Watch{root: f.root, files: f, woken: woken, notify: woken}
+}
+
+// Ticket watches for e's ticket to go, or its process to end. The entry must have
+// been found alive. Ticket reports false if the ticket is gone already.
+func (w *Watch) Ticket(e *Entry) bool {
+	if !w.file(w.files.Path(e.Ticket)) {
+		return false
+	}
+	w.exit(e)
+	return true
+}
+
+// Lock is Ticket for e's lock file. That cannot be watched by itself, as it shares
+// its inode, and so its watch, with all of its owner's. The key's whole directory is
+// watched instead, so any change there wakes the sleeper.
+func (w *Watch) Lock(e *Entry) bool {
+	lock := w.files.Path(e.Lock)
+	// The first look only spares a watch. The second finds a removal that came before it.
+	if isGone(lock) || !w.file(w.files.Path("")) || isGone(lock) {
+		return false
+	}
+	w.exit(e)
+	return true
+}
+
+// Interval returns how long to sleep before looking anyway, if nothing has changed
+// since the given time. It is short only if some event is not to be had.
+func (w *Watch) Interval(since time.Time) time.Duration {
+	const shortestPoll, longestPoll = time.Millisecond, 100 * time.Millisecond
+	if !w.partial {
+		return LookEvery // Events can still be lost.
+	}
+	return min(shortestPoll+time.Since(since)/8, longestPoll)
+}
+
+// Sleep returns at the first event or after limit, and reports which.
+func (w *Watch) Sleep(ctx context.Context, limit time.Duration) (woken bool, err error) {
+	return wake.Sleep(ctx, w.woken, limit)
+}
+
+// Stop ends the watch.
+func (w *Watch) Stop() {
+	for _, stop := range w.stops {
+		stop()
+	}
+	// A watch that was armed during or after Close has opened the watchers again.
+	if w.root.isClosed() {
+		_ = w.root.closeWatchers()
+	}
+}
+
+// file watches a file or a directory. It reports false if that is gone.
+func (w *Watch) file(path string) bool {
+	stop, err := w.root.watcher.Watch(path, w.notify)
+	if fsx.IsGone(err) {
+		return false
+	}
+	w.add(stop, err == nil)
+	return true
+}
+
+func (w *Watch) exit(e *Entry) {
+	if e.process.IsSelf() {
+		return
+	}
+	stop, ok := w.root.exits.Watch(*e.process, w.notify)
+	if !ok {
+		stop, ok = w.root.exits.Watch(e.process.Heir(), w.notify)
+	}
+	w.add(stop, ok)
+}
+
+func (w *Watch) add(stop func(), ok bool) {
+	if ok {
+		w.stops = append(w.stops, stop)
+	} else {
+		w.partial = true
+	}
+}
+
+// Notify implements store.Notifier.
+func (r *Root) Notify(key string, c chan<- struct{}) (stop func(), reliable bool) {
+	if r.isClosed() {
+		return func() {}, false
+	}
+	w := &Watch{root: r, notify: c}
+	name, _ := fsx.EncodeName(key)
+	keys := filepath.Join(r.path, keysName)
+	dir := filepath.Join(keys, name)
+	if watched := w.file(dir); !watched {
+		// Wait for the key's directory to appear. If it just has, that event is lost.
+		watched = w.file(keys)
+		if !watched || !isGone(dir) {
+			w.partial = true
+		}
+	}
+	err := r.inspectKey(context.Background(), key, func(k *Key) error {
+		l, err := k.List()
+		for _, e := range k.living(append(l.Holders, l.Waiters...)) {
+			w.exit(e)
+		}
+		return err
+	})
+	return w.Stop, err == nil && !w.partial
+}

@@ -1,0 +1,156 @@
+package local
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/lockdir/lockdir/store"
+)
+
+// hold makes r, which the store has granted, a holder. Only r's own goroutine calls it,
+// so r cannot be released before the request behind it has a place in the store.
+func (r *Request) hold() {
+	q, l := r.queue, r.line
+	r.token = r.granted
+	r.ctx, r.look = nil, nil
+	r.moveTo(&l.holding)
+	if l.mode == store.Shared {
+		l.addHost(r)
+	}
+	q.advance(l)
+
+	// The store grants r beside a conflicting holder only if that has lost the key,
+	// and may not have noticed yet. It is told before r's work begins.
+	for _, other := range r.conflictingHolders() {
+		q.unlocked(func() { _ = other.Verify() })
+	}
+	if r.lost {
+		q.unlocked(r.lose)
+	}
+}
+
+func (r *Request) conflictingHolders() (others []*Request) {
+	mode := r.req.Mode
+	for _, l := range r.queue.keys[r.req.Key] {
+		conflicts := mode.WaitsFor(l.mode)
+		if mode.Slots() > 0 && l.mode.Slots() > 0 {
+			conflicts = l.holding.Len() > l.mode.Slots()
+		}
+		if conflicts && (l != r.line || l.holding.Len() > 1) {
+			others = slices.AppendSeq(others, each(&l.holding))
+		}
+	}
+	return slices.DeleteFunc(others, func(other *Request) bool { return other == r })
+}
+
+// lose is what the store calls when it has taken the grant away. It takes the mutex.
+//
+// It tells the holder first. Then it takes it out of its line, so that those whom it
+// stood in for need not wait for its release, unless it has asked for a grace.
+func (r *Request) lose() {
+	q := r.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	r.lost = true
+	if !r.holds() {
+		return // If it does not hold yet, hold comes back here.
+	}
+	if r.req.OnLoss != nil {
+		q.unlocked(r.req.OnLoss)
+	}
+	if r.req.Grace == 0 {
+		r.leave()
+	}
+}
+
+// Release gives up r's grant or its place. It returns [store.ErrLost] if the grant had
+// been taken away.
+func (r *Request) Release() error {
+	r.queue.mu.Lock()
+	defer r.queue.mu.Unlock()
+	r.leave()
+	if r.claim == nil {
+		return nil // Its error is that of Ask or Wait, which have returned it.
+	}
+	if r.lost && r.token != 0 && !errors.Is(r.err, store.ErrLost) {
+		return errors.Join(store.ErrLost, r.err)
+	}
+	return r.err
+}
+
+// leave takes r out of its line and the store, unless that has been done.
+func (r *Request) leave() {
+	r.becomeBusy()
+	defer r.stopBeingBusy()
+	if r.list == nil {
+		return
+	}
+	var leaving *Request
+	if r.holds() && !r.lost {
+		leaving = r
+	}
+	r.moveTo(nil)
+	// The next goes to the store first, or a later request of another process could
+	// slip in between. It stays busy, and so asleep, until r has left the store.
+	next := r.line.sendNext(leaving)
+	if r.claim != nil {
+		var err error
+		r.queue.unlocked(func() { err = r.claim.Release() })
+		r.err = err
+	}
+	if next != nil {
+		next.stopBeingBusy()
+	}
+	r.queue.advance(r.line)
+}
+
+// useClaim runs use on a holder's claim. It takes the mutex.
+func (r *Request) useClaim(use func(store.Claim) error) (err error) {
+	r.queue.mu.Lock()
+	defer r.queue.mu.Unlock()
+	r.becomeBusy()
+	defer r.stopBeingBusy()
+	if !r.holds() {
+		return store.ErrLost
+	}
+	r.queue.unlocked(func() { err = use(r.claim) })
+	return err
+}
+
+// Verify looks now, if the store can, and returns [store.ErrLost] if r no longer holds.
+func (r *Request) Verify() error {
+	err := r.useClaim(func(c store.Claim) error {
+		if verifier, ok := c.(store.Verifier); ok {
+			return verifier.Verify()
+		}
+		return nil
+	})
+	if errors.Is(err, store.ErrLost) {
+		r.lose()
+	}
+	return err
+}
+
+func (r *Request) useInheriter(use func(store.Inheriter) error) error {
+	return r.useClaim(func(c store.Claim) error {
+		if inheriter, ok := c.(store.Inheriter); ok {
+			return use(inheriter)
+		}
+		return errors.ErrUnsupported
+	})
+}
+
+// Inheritable is that of [store.Inheriter], or fails with [errors.ErrUnsupported].
+func (r *Request) Inheritable() (f *os.File, err error) {
+	err = r.useInheriter(func(i store.Inheriter) error {
+		f, err = i.Inheritable()
+		return err
+	})
+	return f, err
+}
+
+// HandTo is that of [store.Inheriter], or fails with [errors.ErrUnsupported].
+func (r *Request) HandTo(pid int) error {
+	return r.useInheriter(func(i store.Inheriter) error { return i.HandTo(pid) })
+}

@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/lockdir/lockdir/fence"
+)
+
+// memoryClaim is a [Claim], a [Sharer] and a [Verifier].
+type memoryClaim struct {
+	store   *Memory
+	entry   *memoryEntry
+	req     Request
+	token   atomic.Uint64
+	settled chan struct{} // closed at the grant or the loss; nil if it never waited
+}
+
+func (c *memoryClaim) Token() fence.Token { return fence.Token(c.token.Load()) }
+
+func (c *memoryClaim) Wait(ctx context.Context) error {
+	if c.Token() != 0 {
+		return nil
+	}
+	select {
+	case <-c.settled:
+		if c.Token() == 0 {
+			return ErrLost
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *memoryClaim) Share(req Request) Claim {
+	m, e := c.store, c.entry
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e.lost || req.Prepare() != nil {
+		return nil
+	}
+	entries := m.keys[req.Key]
+	ahead := slices.Clone(entries[:placeOf(&req, entries)])
+	ahead = slices.DeleteFunc(ahead, func(other *memoryEntry) bool { return other == e })
+	if Blockers(req.Mode, ahead, entryMode) != nil {
+		return nil
+	}
+	next := &memoryClaim{store: m, entry: e, req: req}
+	e.claims[next] = true
+	m.grant(next)
+	return next
+}
+
+func (c *memoryClaim) Verify() error {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	if c.entry.lost {
+		return ErrLost
+	}
+	return nil
+}
+
+func (c *memoryClaim) Release() error {
+	m, e := c.store, c.entry
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(e.claims, c)
+	switch {
+	case e.lost && c.Token() != 0:
+		return ErrLost // Break removes the entry, once all its holders have been told.
+	case len(e.claims) == 0:
+		m.remove(c.req.Key, func(other *memoryEntry) bool { return other == e })
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package ticketqueue
+
+import (
+	"slices"
+
+	"github.com/lockdir/lockdir/internal/claim"
+	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/store"
+)
+
+// ahead is the queue's order, as a [claim.Ahead]. Until the request has posted a
+// ticket, each call also works out afresh where that would go.
+func (w *waiter) ahead(c *claim.Claim, waiters []*keydir.Entry) []*keydir.Entry {
+	for _, passed := range w.ignored {
+		waiters = slices.DeleteFunc(waiters, passed.Same)
+	}
+	if !w.placed {
+		w.place = placeAmong(c.Request(), waiters)
+	}
+	n, _ := slices.BinarySearchFunc(waiters, w.ticket(c), keydir.ByPlace)
+	return waiters[:n]
+}
+
+// ticket describes c's ticket, for comparing with others.
+func (w *waiter) ticket(c *claim.Claim) *keydir.Entry {
+	return &keydir.Entry{Place: w.place, Arrival: c.Request().Arrival, Owner: c.Files().Owner}
+}
+
+// placeAmong returns a newcomer's place. Its turn is its arrival, but never before a
+// ticket that was there first, whatever the clock says.
+func placeAmong(req *store.Request, waiters []*keydir.Entry) keydir.Place {
+	// Every ticket was there first, unless the request has waited in memory. Then only
+	// a ticket from the future surely was, and shows that the clock was set back.
+	var firstIfAfter store.Arrival
+	if req.Late && len(waiters) > 0 {
+		firstIfAfter = store.Arrive()
+	}
+	turn := req.Arrival
+	for _, e := range waiters {
+		if e.Place.Turn > firstIfAfter {
+			turn = max(turn, e.Place.Turn+1)
+		}
+	}
+	return keydir.Place{Rank: req.Rank, Turn: turn}
+}
+
+// needsTicket reports whether the request belongs in the queue, and is not in it. A
+// try takes no place, and an upgrade goes before every waiter.
+func (w *waiter) needsTicket(view claim.View) bool {
+	req := w.Request()
+	return !req.Try && req.Mode != store.Upgrade && view.Mine.Ticket == ""
+}
+
+// post creates the request's ticket. That stays until the release, so that those
+// behind have something to sleep on. If it is removed, post puts it back in the same place.
+func (w *waiter) post() error {
+	files := w.Files()
+	w.placed = true
+	files.Place = w.place
+	return files.Visit(files.Post)
+}
