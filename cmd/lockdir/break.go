@@ -14,9 +14,11 @@ func newBreak(dir *directory) *cobra.Command {
 		Short: "Take a key away from its holders",
 		Long: `Evict the holders of KEY, without asking, and say who they were.
 
-They learn of it within about a second, and until they stop, their work can overlap
-with the next holder's. This is for a holder that hangs: a dead one frees its key
-by itself.`,
+A job under "lockdir run" is stopped first, and break waits for that: if the job is
+frozen, until two seconds after its --grace. Any other holder learns of it within about
+a second, and until it stops, its work can overlap with the next holder's.
+
+This is for a holder that hangs: a dead one frees its key by itself.`,
 		Example:               "  lockdir break backup",
 		DisableFlagsInUseLine: true,
 	}

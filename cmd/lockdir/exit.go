@@ -13,9 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockdir/lockdir"
-	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/typed"
-	"github.com/lockdir/lockdir/lockfile"
 )
 
 // Exit statuses: those of sysexits.h, and then the shell's.
@@ -79,7 +77,8 @@ func statusOf(err error) int {
 		return exitLost
 	case errors.Is(err, errNested):
 		return exitNested
-	case refusedDir, errors.Is(err, fsx.ErrNetwork), errors.Is(err, fsx.ErrNoLinks), errors.Is(err, lockfile.ErrFormat):
+	case refusedDir, errors.Is(err, lockdir.ErrFormat), errors.Is(err, lockdir.ErrNetwork),
+		errors.Is(err, lockdir.ErrNoLocks), errors.Is(err, lockdir.ErrNoLinks):
 		// This comes first because Linux reports a lack of hard links as EPERM.
 		return exitUnsuitable
 	case errors.Is(err, fs.ErrPermission):

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/option"
 )
 
 // job is what a command line asks run to do.
@@ -82,7 +83,7 @@ func declare(flags *pflag.FlagSet) *job {
 		j.scripts++
 		return nil
 	})
-	flags.FuncP("key", "k", "lock `KEY`, which may start with a dash", func(key string) error {
+	flags.FuncP("key", "k", "lock `KEY`, taken exactly as it is; repeat it for several keys", func(key string) error {
 		j.keys = append(j.keys, key)
 		return nil
 	})
@@ -116,7 +117,10 @@ func commandName(command string) string {
 }
 
 func (j *job) options() []lockdir.Option {
-	opts := []lockdir.Option{j.mode, lockdir.Label(j.label)}
+	// A break leaves the job its key for as long as it may take to stop it. To the
+	// library, a grace of zero would mean that the key can be taken at once.
+	grace := func(o *option.Set) { o.Grace = max(time.Duration(j.grace), time.Nanosecond) }
+	opts := []lockdir.Option{j.mode, lockdir.Label(j.label), grace}
 	switch {
 	case j.nonblock:
 		return append(opts, lockdir.SkipIfBusy())
@@ -140,13 +144,24 @@ func (s *seconds) String() string {
 
 func (s *seconds) Set(text string) error {
 	const longest = float64(math.MaxInt64 / 2 / time.Second) // 146 years
-	d, err := time.ParseDuration(text)
+	d, err := time.ParseDuration(daysAsHours(text))
 	if n, notNumber := strconv.ParseFloat(text, 64); notNumber == nil && n >= 0 {
 		d, err = time.Duration(min(n, longest)*float64(time.Second)), nil
 	}
 	if err != nil || d < 0 {
-		return errors.New("want seconds, such as 10 or .5, or a duration, such as 2m or 1h30m")
+		return errors.New("want seconds, such as 10 or .5, or a duration, such as 2m, 1h30m or 1d")
 	}
 	*s = seconds(d)
 	return nil
+}
+
+// daysAsHours rewrites the days at the start of a duration, as in 1d or 1d12h, since
+// hours are the largest unit that Go's durations have.
+func daysAsHours(text string) string {
+	number, rest, found := strings.Cut(text, "d")
+	days, err := strconv.ParseFloat(number, 64)
+	if !found || err != nil {
+		return text
+	}
+	return strconv.FormatFloat(days*24, 'f', -1, 64) + "h" + rest
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/leak"
 	"github.com/lockdir/lockdir/internal/testproc"
 )
@@ -47,13 +48,17 @@ func helper(verb string, args []string) (err error) {
 		os.Exit(status)
 	case "until": // a file exists; then run the other arguments, if any
 		for end := time.Now().Add(testproc.Patience); ; time.Sleep(10 * time.Millisecond) {
-			if _, err = os.Stat(args[0]); err == nil || time.Now().After(end) {
+			_, err = os.Stat(args[0])
+			if err == nil || time.Now().After(end) {
 				break
 			}
 		}
 		if err == nil && len(args) > 1 {
 			err = attached(args[1:]).Run()
 		}
+	case "remove": // the first file that matches a pattern
+		paths, _ := filepath.Glob(args[0])
+		err = fsx.Remove(paths[0])
 	case "background":
 		err = attached(args).Start()
 	case "foreground":

@@ -98,7 +98,6 @@ func trialFlags() (*pflag.FlagSet, *job) {
 	flags.SetOutput(io.Discard)
 	flags.StringP("dir", "d", "", "")
 	j := declare(flags)
-	acceptDays(flags, "wait", "grace")
 	return flags, j
 }
 

@@ -43,7 +43,6 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
 		DisableFlagParsing:    true, // job.read needs the words as they were typed
 	}
 	j := declare(cmd.Flags())
-	acceptDays(cmd.Flags(), "wait", "grace")
 	completeRun(cmd, dir)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		err := j.read(cmd.Flags(), args)
