@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -16,9 +17,10 @@ import (
 
 // order is one step for an agent.
 type order struct {
-	Verb verb
-	Mode lockdir.Mode  // of lock
-	Hold time.Duration // of compete
+	Verb       verb
+	Mode       lockdir.Mode  // of lock and churn
+	Hold       time.Duration // of compete and churn
+	Goroutines int           // of churn
 }
 
 type verb int
@@ -29,6 +31,8 @@ const (
 	unlock              // does not reply, so that only the next holder wakes
 	compete             // replies before it asks, and at the end of the contest
 	hoard               // takes the trial's N other keys for good, and replies
+	claim               // asks for all of those keys at once, and replies at the last grant
+	churn               // starts goroutines that take the key again and again, and replies
 )
 
 type reply struct {
@@ -44,7 +48,13 @@ func (t *trial) serve() {
 	say(reply{})
 	var held []releaser
 	var mode lockdir.Mode
-	for o := (order{}); in.Decode(&o) == nil; {
+	for {
+		var o order
+		err := in.Decode(&o)
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		check(err)
 		switch o.Verb {
 		case ping:
 			say(reply{})
@@ -65,6 +75,14 @@ func (t *trial) serve() {
 			say(reply{Tally: t.compete(take, o.Hold)})
 		case hoard:
 			held = t.takeAll(otherKeys(t.N), store.Exclusive)
+			say(reply{})
+		case claim:
+			held = t.takeAtOnce(otherKeys(t.N))
+			say(reply{GrantedAt: now()})
+		case churn:
+			for range o.Goroutines {
+				go t.churn(t.handle(key, o.Mode), o.Mode, o.Hold)
+			}
 			say(reply{})
 		}
 	}
@@ -98,6 +116,7 @@ func (t *trial) hire(n int) []*agent {
 
 // dismissAgents kills those that wait, and lets the rest finish their profiles.
 func (t *trial) dismissAgents() {
+	t.board.over.Store(true)
 	for _, a := range t.agents {
 		if a.waiting {
 			a.kill()

@@ -23,6 +23,8 @@ type words struct {
 	holders    atomic.Int64 // of the contended key, each by its weight
 	releasedAt atomic.Int64
 	startedAt  atomic.Int64 // the first grant of a contest
+	churned    atomic.Int64 // grants to goroutines that churn
+	over       atomic.Bool  // agents may now exit while they are counted as holders
 }
 
 func openBoard(inherited bool) *board {
@@ -45,10 +47,17 @@ func weight(mode lockdir.Mode) int64 {
 	return 1
 }
 
-// enter counts in a new holder, and fails the trial if a writer is not alone.
+const overlap = "exclusion failed: more holders than the mode allows"
+
+// enter counts in a new holder, and fails the trial if the mode does not allow it.
 func (b *board) enter(mode lockdir.Mode) {
-	if b.holders.Add(weight(mode)) > writerWeight {
-		panic("exclusion failed: two holders at once")
+	limit := int64(writerWeight)
+	if mode.Slots() > 0 {
+		limit = int64(mode.Slots())
+	}
+	total := b.holders.Add(weight(mode))
+	if total > limit {
+		panic(overlap)
 	}
 }
 

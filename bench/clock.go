@@ -29,6 +29,13 @@ func cpuTime(pid int) time.Duration {
 	return readClock(int32(^pid<<3 | scheduler))
 }
 
+// coreShare returns the share of a core that a process uses while meanwhile runs.
+func coreShare(pid int, meanwhile func()) float64 {
+	start, used := now(), cpuTime(pid)
+	meanwhile()
+	return float64(cpuTime(pid)-used) / float64(now()-start)
+}
+
 // spinUntil stands for work under a lock. A sleep would overshoot by up to a
 // millisecond.
 func spinUntil(end time.Duration) {
@@ -38,9 +45,11 @@ func spinUntil(end time.Duration) {
 
 // nap sleeps in the kernel, because Go's timers round to whole milliseconds.
 func nap(d time.Duration) {
-	for end := now() + d; d > 0; d = end - now() {
+	end := now() + d
+	for d > 0 {
 		left := unix.NsecToTimespec(int64(d))
 		_ = unix.Nanosleep(&left, nil) // a signal cuts it short
+		d = end - now()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -59,6 +60,18 @@ func (t *trial) takeAll(keys []string, mode lockdir.Mode) []releaser {
 	return held
 }
 
+// takeAtOnce asks for each key in a goroutine of its own.
+func (t *trial) takeAtOnce(keys []string) []releaser {
+	held := make([]releaser, len(keys))
+	var done sync.WaitGroup
+	for i, key := range keys {
+		take := t.handle(key, store.Exclusive)
+		done.Go(func() { held[i] = take() })
+	}
+	done.Wait()
+	return held
+}
+
 func releaseAll(held []releaser) {
 	for _, r := range held {
 		check(r.Release())
@@ -89,6 +102,7 @@ var (
 	ordered      = onDisk("lockdir")
 	unordered    = onDisk("lockdir, Unordered", lockdir.Unordered())
 	writersFirst = onDisk("lockdir, WritersFirst", lockdir.WritersFirst())
+	released     = onDisk(fmt.Sprintf("lockdir at %.7s", releasedCommit)) // its trials run in another program
 	inMemory     = enlist(contender{name: "lockdir, InMemory", handle: lease,
 		open: func(string) (*lockdir.Locker, error) { return lockdir.InMemory(), nil }})
 
@@ -104,6 +118,8 @@ var (
 	unfenced     = enlist(contender{name: "natefinch/atomic, no fencing"})
 	flockCommand = enlist(contender{name: "flock(1)", handle: gofrs,
 		wrapper: func(t *trial) []string { return []string{"flock", t.path(key)} }})
+	bareWrapper = enlist(contender{name: "a Go wrapper that takes no lock",
+		wrapper: func(t *trial) []string { return []string{t.program("bare")} }})
 )
 
 func onDisk(name string, opts ...lockdir.LockerOption) *contender {
@@ -111,7 +127,7 @@ func onDisk(name string, opts ...lockdir.LockerOption) *contender {
 		name:    name,
 		handle:  lease,
 		open:    func(dir string) (*lockdir.Locker, error) { return lockdir.Open(dir, opts...) },
-		wrapper: func(t *trial) []string { return []string{t.Command, "run", "-d", t.Dir, key, "--"} },
+		wrapper: func(t *trial) []string { return []string{t.program("lockdir"), "run", "-d", t.Dir, key, "--"} },
 	})
 }
 
@@ -143,7 +159,8 @@ func gofrs(t *trial, r request) handle {
 	return func() releaser {
 		switch {
 		case r.try:
-			if !must(f.TryLock()) {
+			granted := must(f.TryLock())
+			if !granted {
 				return nil
 			}
 		case r.mode == store.Shared:

@@ -28,6 +28,8 @@ func growths(scale float64) []experiment {
 		}
 		return e
 	}
+	statusOfKeys := timed("`lockdir status` of N held keys", statusCommand, keys, linear)
+	statusOfKeys.runsCommands = true
 	return []experiment{
 		timed("A `Shared` lease beside N reading processes", sharedBeside, processes, linear, blocking),
 		timed("N `Shared` leases at once in one process", manyShared, 100, linear, blocking),
@@ -40,7 +42,7 @@ func growths(scale float64) []experiment {
 		timed("`Open` and `Close` beside N held keys", openClose, keys, flat),
 		timed("`Open`, a first lease and `Close` beside N held keys", firstLease, keys, flat),
 		timed("`Status`, N processes waiting", status, processes, linear),
-		timed("`lockdir status` of N held keys", statusCommand, keys, linear),
+		statusOfKeys,
 		timed("`Keys` of N held keys", listKeys, keys, linear),
 		timed("`Watch`: N watchers see a release", watch, 10, linear),
 		timed("A lease with a `Label` of N bytes", labelled, 40, linear),

@@ -18,10 +18,12 @@ import (
 type place struct{ name, dir, fsType string }
 
 // identify finds the file system's type, and refuses one that belies p's name.
-func (p *place) identify() (err error) {
-	if p.dir, err = filepath.Abs(p.dir); err != nil {
+func (p *place) identify() error {
+	dir, err := filepath.Abs(p.dir)
+	if err != nil {
 		return err
 	}
+	p.dir = dir
 	out, err := exec.Command("findmnt", "--noheadings", "--output", "FSTYPE", "--target", p.dir).Output()
 	types := strings.Fields(string(out))
 	if err != nil || len(types) == 0 {

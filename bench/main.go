@@ -1,12 +1,12 @@
 //go:build linux
 
 // Bench measures lockdir beside its peers, and prints the results as Markdown.
-// It runs on Linux, and needs flock(1) and findmnt(8) from util-linux.
+// It runs on Linux, and needs git, and flock(1) and findmnt(8) from util-linux.
 //
-//	go run .                                  # everything, in about four minutes
-//	go run . -chart waits.svg                 # and draw the waiting times
-//	go run . -run Hand-off -on disk -scale 3  # some rows, for longer
-//	go run . -run Uncontended -cpuprofile cpu.out
+//	go run . -write                        # everything, into RESULTS.md and the docs
+//	go run . -run 'hot key, shared$'       # one row
+//	go run . -run hand-off -scale 3        # some rows, for longer
+//	go run . -run '^64.*grants' -cpuprofile cpu.prof
 //	go run . -run 'distinct keys on' -scale 50 -rounds 1  # a million keys
 //
 // Every measurement is a trial: one contender does one experiment's work, in a
@@ -25,6 +25,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"strings"
 	"syscall"
 )
 
@@ -35,6 +36,8 @@ type config struct {
 	rounds     int
 	chart      string
 	cpuProfile string
+	write      bool
+	repository string // the top of lockdir's source
 }
 
 func main() {
@@ -54,14 +57,16 @@ func main() {
 func parse(args []string) (c config, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	rows := flags.String("run", "", "measure only the rows whose name matches this `regexp`, in any case")
-	on := flags.String("on", "both", "where to measure: disk, tmpfs or both")
+	on := flags.String("on", "disk", "where to measure: disk, tmpfs or both")
 	disk := flags.String("disk", "/var/tmp", "a `directory` on disk")
 	tmpfs := flags.String("tmpfs", "/dev/shm", "a `directory` on tmpfs")
-	flags.Float64Var(&c.scale, "scale", 1, "multiply each trial's duration, and the number of distinct keys, by this")
+	flags.Float64Var(&c.scale, "scale", 1, "multiply each trial's duration, and the number of distinct keys, by this; below 1 it shortens the holds and spells that rows name, so it only checks that they work")
 	flags.IntVar(&c.rounds, "rounds", 3, "how many times to run each trial")
 	flags.StringVar(&c.chart, "chart", "", "draw the waiting times to this SVG `file`")
 	flags.StringVar(&c.cpuProfile, "cpuprofile", "", "write one CPU profile of all lockdir's trials and their helper processes to this `file`")
+	flags.BoolVar(&c.write, "write", false, "refresh "+resultsFile+", the figures of "+speedFile+" and "+chartFile)
 	_ = flags.Parse(args) // exits on an error
+	c.repository = ".."
 	switch {
 	case flags.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q: pick rows with -run", flags.Arg(0))
@@ -69,8 +74,11 @@ func parse(args []string) (c config, err error) {
 		return c, errors.New("-scale and -rounds must be positive numbers")
 	case *on != "disk" && *on != "tmpfs" && *on != "both":
 		return c, fmt.Errorf("-on is %q, and must be disk, tmpfs or both", *on)
+	case c.write && (*rows != "" || *on == "tmpfs" || c.scale < 1 || c.cpuProfile != ""):
+		return c, errors.New("-write needs a whole run on disk: leave out -run, -cpuprofile, -on tmpfs and a -scale below 1")
 	}
-	if c.rows, err = regexp.Compile("(?i)" + *rows); err != nil {
+	c.rows, err = regexp.Compile("(?i)" + *rows)
+	if err != nil {
 		return c, fmt.Errorf("-run: %w", err)
 	}
 	for _, p := range []place{{name: "disk", dir: *disk}, {name: "tmpfs", dir: *tmpfs}} {
@@ -84,30 +92,52 @@ func parse(args []string) (c config, err error) {
 	return c, nil
 }
 
-// run measures what c selects, and writes the report, the chart and the profile.
-func run(ctx context.Context, c config, report, progress io.Writer) (results, error) {
-	selected := pick(experiments(c.scale), c.rows)
-	switch {
-	case len(selected) == 0:
-		return nil, errors.New("-run matches no row")
-	case c.chart != "" && len(charted(selected)) == 0:
-		return nil, errors.New("-chart needs a row of waiting times, and -run matches none")
+// plan returns a report with the rows that c selects and that can be measured here.
+func plan(ctx context.Context, c config) (report, error) {
+	r := report{config: c, selected: pick(experiments(c.scale), c.rows)}
+	if len(r.selected) == 0 {
+		return r, errors.New("-run matches no row")
+	}
+	if c.chart != "" && len(charted(r.selected)) == 0 {
+		return r, errors.New("-chart needs a row of waiting times, and -run matches none")
+	}
+	if !anyNeedsReleased(r.selected) {
+		return r, nil
+	}
+	if err := findReleased(ctx, c.repository); err != nil {
+		r.selected = keepRows(r.selected, func(_ experiment, one row) bool { return !needsReleased(one) })
+		r.leftOut = fmt.Sprintf("The rows beside commit %.7s are left out, because it cannot be read here (%v).\n", releasedCommit, err)
+	}
+	if len(r.selected) == 0 {
+		return r, errors.New(strings.TrimSpace(r.leftOut))
+	}
+	return r, nil
+}
+
+// run measures what c selects, prints the tables, and writes the files that c names.
+func run(ctx context.Context, c config, tables, progress io.Writer) (report, error) {
+	r, err := plan(ctx, c)
+	if err != nil {
+		return r, err
 	}
 	scratch, err := os.MkdirTemp("", "lockdir-bench-")
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	defer os.RemoveAll(scratch) //nolint:errcheck // nothing to do about it
-	all, err := measure(ctx, c, selected, scratch, progress)
+	r.all, err = measure(ctx, c, r.selected, scratch, progress)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
-	_, err = io.WriteString(report, markdown(c, selected, all))
+	_, err = io.WriteString(tables, r.full())
+	if c.write {
+		err = errors.Join(err, r.publish(c.repository))
+	}
 	if c.chart != "" {
-		err = errors.Join(err, os.WriteFile(c.chart, []byte(chart(c.places[0], charted(selected), all)), 0o666))
+		err = errors.Join(err, r.writeChart(c.chart))
 	}
 	if c.cpuProfile != "" {
 		err = errors.Join(err, mergeProfiles(scratch, c.cpuProfile))
 	}
-	return all, err
+	return r, err
 }

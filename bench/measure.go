@@ -11,7 +11,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -44,26 +43,22 @@ func quantile[T cmp.Ordered](values []T, q float64) T {
 	return values[int(math.Ceil(q*float64(len(values))))-1]
 }
 
-// measure runs all the trials. The command and the profiles go in scratch.
+// measure runs all the trials. The programs and the profiles go in scratch.
 func measure(ctx context.Context, c config, selected []experiment, scratch string, progress io.Writer) (results, error) {
-	command := filepath.Join(scratch, "lockdir")
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", command, "./cmd/lockdir")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as the README does
-	build.Dir = ".."                                  // with the library's own go.mod, as users build it
-	if out, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("building the command (run this in bench/): %w\n%s", err, out)
+	if err := buildPrograms(ctx, c, selected, scratch); err != nil {
+		return nil, err
 	}
 	all := results{}
 	for round := range c.rounds {
 		for _, p := range c.places {
 			_, _ = fmt.Fprintf(progress, "round %d of %d on %s\n", round+1, c.rounds, p)
 			for _, e := range selected {
-				if !e.runsOn(p, c) {
+				if !e.runsOn(p, c) || e.oneRound && round > 0 {
 					continue
 				}
 				cells := e.cells(p)
 				for i := range cells {
-					s := spec{cell: cells[(i+round)%len(cells)], Scale: c.scale, Command: command}
+					s := spec{cell: cells[(i+round)%len(cells)], Scale: c.scale, Programs: scratch}
 					if c.cpuProfile != "" && s.Contender == e.subject().name {
 						s.Profiles = scratch
 					}
@@ -80,11 +75,12 @@ func measure(ctx context.Context, c config, selected []experiment, scratch strin
 }
 
 func runTrial(ctx context.Context, s spec, p place) (r result, err error) {
-	if s.Dir, err = os.MkdirTemp(p.dir, "lockdir-bench-"); err != nil {
+	s.Dir, err = os.MkdirTemp(p.dir, "lockdir-bench-")
+	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.Dir)) }()
-	patience := time.Duration(max(s.Scale, 1) * float64(time.Minute))
+	patience := time.Duration(max(s.Scale, 1) * float64(2*time.Minute))
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it hangs for %s", patience))
 	defer cancel()
 	out, err := s.command(ctx).Output()

@@ -9,28 +9,67 @@ import (
 	"strings"
 )
 
-// markdown returns the report: for each place, the rows beside peers and then
-// the rows of growth.
-func markdown(c config, selected []experiment, all results) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s. Each figure is a median (rounds: %d, scale: %g).\n", hardware(), c.rounds, c.scale)
-	fmt.Fprintf(&b, "The targets are set for a disk. Those for growth allow %s%% for noise.\n", number(100*(slack-1)))
-	for _, p := range c.places {
-		var compared, grown [][]string
-		for _, e := range selected {
-			for _, r := range e.rows {
-				switch l := (line{e, r, p, all}); {
-				case !e.runsOn(p, c):
-				case r.growth == 0:
-					compared = append(compared, l.comparison())
-				default:
-					grown = append(grown, l.growths())
-				}
+// report is what a run measured.
+type report struct {
+	config
+	selected []experiment
+	all      results
+	leftOut  string // a sentence about rows that could not be measured, if any
+}
+
+var comparisonColumns = []string{"Work", "lockdir", "Peer", "Peer's", "Ratio", "Target", "Met"}
+
+func (r report) conditions() string {
+	return fmt.Sprintf("%s. Each figure is a median (rounds: %d, scale: %g).\n%s", hardware(), r.rounds, r.scale, r.leftOut)
+}
+
+func (r report) lines(p place) (lines []line) {
+	for _, e := range r.selected {
+		if e.runsOn(p, r.config) {
+			for _, one := range e.rows {
+				lines = append(lines, line{e, one, p, r.all})
 			}
 		}
-		table(&b, "Beside the peers, on "+p.String(), compared, "Work", "lockdir", "Peer", "Peer's", "Ratio", "Target", "Met")
+	}
+	return lines
+}
+
+// full returns, for each place, the rows beside peers and then the rows of growth.
+func (r report) full() string {
+	var b strings.Builder
+	b.WriteString(r.conditions())
+	fmt.Fprintf(&b, "The targets are set for a disk. Those for growth allow %s%% for noise.\n", number(100*(slack-1)))
+	for _, p := range r.places {
+		var compared, grown [][]string
+		for _, l := range r.lines(p) {
+			if l.growth == 0 {
+				compared = append(compared, l.comparison())
+			} else {
+				grown = append(grown, l.growths())
+			}
+		}
+		table(&b, "Beside the peers, on "+p.String(), compared, comparisonColumns...)
 		table(&b, "At ten times the size, on "+p.String(), grown, "Work", "N", "At N", "At 10 N", "Growth", "Target", "Met", "Peer at N, and at 10 N")
 	}
+	return b.String()
+}
+
+// headline returns the first place's targets, and its other rows that a peer wins.
+func (r report) headline() string {
+	const withoutTarget = 5 // columns
+	var targets, lost [][]string
+	for _, l := range r.lines(r.places[0]) {
+		switch {
+		case l.target != nil || l.featured:
+			targets = append(targets, l.comparison())
+		case l.growth == 0 && l.loses():
+			lost = append(lost, l.comparison()[:withoutTarget])
+		}
+	}
+	var b strings.Builder
+	b.WriteString(r.conditions())
+	table(&b, "The targets, on "+r.places[0].String(), targets, comparisonColumns...)
+	table(&b, "Other rows that lockdir loses", lost, comparisonColumns[:withoutTarget]...)
 	return b.String()
 }
 
@@ -66,13 +105,18 @@ func (l line) bestPeer() *contender {
 	return best
 }
 
+func (l line) loses() bool {
+	return len(l.peers) > 0 && l.metric.better(l.figure(l.bestPeer(), l.n), l.figure(l.subject(), l.n))
+}
+
 func (l line) comparison() []string {
 	ours := l.figure(l.subject(), l.n)
 	judged, format := ours, l.metric.format
 	var peer, theirs, ratio, target, met string
 	if len(l.peers) > 0 {
 		best := l.bestPeer()
-		if peer = best.name; len(l.peers) > 1 {
+		peer = best.name
+		if len(l.peers) > 1 {
 			peer = "the best: " + peer
 		}
 		theirs = format(l.figure(best, l.n))
@@ -80,11 +124,15 @@ func (l line) comparison() []string {
 		ratio = format(judged)
 	}
 	if l.target != nil {
-		bound := "at most "
-		if l.metric == rate || len(l.peers) > 0 && *l.target < 1 {
-			bound = "at least " // so many per cent, or so many times less
+		met = verdict(!l.metric.better(*l.target, judged))
+		switch {
+		case len(l.peers) > 0 && *l.target == 1:
+			target = "no worse"
+		case l.metric.wantsMore() || len(l.peers) > 0 && *l.target < 1:
+			target = "at least " + format(*l.target) // so many per cent, or so many times less
+		default:
+			target = "at most " + format(*l.target)
 		}
-		target, met = bound+format(*l.target), verdict(!l.metric.better(*l.target, judged))
 	}
 	return []string{l.title(l.row), l.metric.format(ours), peer, theirs, ratio, target, met}
 }
@@ -112,11 +160,11 @@ func verdict(met bool) string {
 
 func (m metric) format(x float64) string {
 	switch m {
-	case elapsed, p99Wait, longestWait:
+	case elapsed, p99Wait, longestWait, cpuPerGrant:
 		return withUnit(x, 1000, "ns", "µs", "ms", "s")
 	case heap:
 		return withUnit(x, 1024, "B", "KiB", "MiB")
-	case cpuShare:
+	case cpuShare, slotsBusy:
 		return number(100*x) + "%"
 	}
 	return number(x)
@@ -125,10 +173,12 @@ func (m metric) format(x float64) string {
 // formatRatio words lockdir's figure divided by a peer's.
 func (m metric) formatRatio(x float64) string {
 	switch {
-	case m == rate:
+	case m.wantsMore():
 		return number(100*x) + "%"
 	case x == 0:
 		return "none"
+	case x == 1:
+		return "the same"
 	case x < 1:
 		return number(1/x) + "× less"
 	}

@@ -2,100 +2,75 @@
 
 package main
 
-import (
-	"fmt"
-	"slices"
-	"time"
-)
+import "time"
 
 const ms = time.Millisecond
 
-// waitingPeers are all the peers that can wait for another process.
-var waitingPeers = []*contender{blocking, lockedFile, polling1, polling10, nightlyone}
+// waitingPeers are the ways in which a peer can wait for another process.
+var waitingPeers = []*contender{blocking, polling1, polling10, nightlyone}
 
-// versus is a row whose ratio to the peer has a target.
-func versus(m metric, peer *contender, target float64) row {
-	return row{metric: m, peers: []*contender{peer}, target: &target}
-}
-
-// beside is rows that have no target.
-func beside(m metric, peers ...*contender) (rows []row) {
-	for _, peer := range peers {
-		rows = append(rows, row{metric: m, peers: []*contender{peer}})
-	}
-	return rows
-}
-
-// below is a row whose figure itself has a target.
-func below(m metric, limit float64) row { return row{metric: m, target: &limit} }
-
-// named adds their metric to the rows' titles.
-func named(rows ...row) []row {
-	for i := range rows {
-		rows[i].detail = string(rows[i].metric)
-	}
-	return rows
-}
-
-// targets is the work on which lockdir is compared with its peers.
-func targets() []experiment {
-	handOff := []row{versus(elapsed, polling1, 1.0/5), versus(elapsed, blocking, 3)}
-	takeover := []row{versus(elapsed, blocking, 2)}
-	idle := append([]row{below(cpuShare, 0.002)}, beside(cpuShare, polling10)...)
-	wrapped := []row{versus(elapsed, flockCommand, 2.5)}
-	small := []row{below(heap, 1024)}
+// targets is the work for which lockdir has a target.
+//
+// To add a row, write a function that does the work and sets a figure, as those in
+// work_alone.go do, and add an experiment here or to comparisons. This program is
+// also built against the released commit, so it can use only what both have.
+func targets(scale float64) []experiment {
+	twiceAsFast := versus(elapsed, blocking, 1.0/2)
+	handOff := []row{versus(elapsed, blocking, 1.6), versus(elapsed, polling1, 1.0/20)}
+	asBefore := []row{noWorse(elapsed), beside(elapsed, blocking)}
+	newKey := versus(elapsed, blocking, 3)
 	return []experiment{
-		{name: "Hand-off between 2 processes that take turns", work: succession{waited: true}.work, window: 500 * ms,
-			rows: slices.Concat(handOff, beside(elapsed, lockedFile, polling10, nightlyone))},
-		{name: "Hand-off from a holder that never waited", work: succession{}.work, window: 400 * ms, rows: handOff},
+		{name: "Hot key, exclusive", work: uncontended, window: 150 * ms, rows: []row{
+			twiceAsFast, beside(elapsed, lockedFile), beside(elapsed, nightlyone),
+			beside(elapsed, replacing), beside(elapsed, overwriting), beside(elapsed, floor),
+		}},
+		{name: "Hot key, shared", work: sharedBeside, window: 150 * ms, rows: []row{twiceAsFast}},
+		{name: "Hot key, shared, beside 4 processes that hold it", work: sharedBeside, n: 4, window: 150 * ms, rows: []row{twiceAsFast}},
+		{name: "Hot key, shared, beside 1 busy reader", work: besideBusyReaders, n: 1, window: 200 * ms, rows: []row{twiceAsFast}},
+		{name: "Hot key, shared, beside 4 busy readers", work: besideBusyReaders, n: 4, window: 300 * ms, rows: []row{twiceAsFast}},
 
-		crowd(8, beside(rate, polling1)[0]),
-		crowd(64, versus(rate, polling1, 2)),
-
-		{name: "Takeover after SIGKILL", work: succession{killed: true}.work, window: 400 * ms, rows: takeover},
-		{name: "Takeover after SIGKILL of a holder that had waited", work: succession{killed: true, waited: true}.work,
-			window: 400 * ms, rows: takeover},
-
-		{name: "Uncontended lease with its token", work: uncontended, window: 150 * ms, rows: append([]row{
-			versus(elapsed, nightlyone, 1.0/4), versus(elapsed, replacing, 1.0/30), versus(elapsed, overwriting, 1.0/30),
-			versus(elapsed, blocking, 2.5),
-		}, beside(elapsed, lockedFile, floor)...)},
-		{name: "Uncontended lease, `InMemory`", work: uncontended, ours: inMemory, window: 100 * ms, rows: beside(elapsed, weighted)},
+		{name: "A key used every 30 ms", work: nowAndThen, window: 600 * ms, rows: asBefore},
+		// A reservation of tokens lasts for ten seconds.
+		{name: "The first lease after a quiet spell of 10 s", work: afterQuiet, n: 15, window: 10_100 * ms, oneRound: true,
+			rows: []row{featured(elapsed, released)}},
 
 		{name: "1,000 goroutines on one key", work: goroutines, n: 1000, window: 400 * ms,
-			rows: named(versus(rate, blocking, 2), below(threads, 19), beside(threads, blocking)[0])},
-		{name: "1,000 goroutines on one key, `InMemory`", work: goroutines, ours: inMemory, n: 1000, window: 200 * ms,
-			rows: named(beside(rate, weighted)...)},
-		{name: "`Unordered`, 8 processes, 100 µs holds", work: processes(100 * time.Microsecond), ours: unordered, n: 8,
-			window: 400 * ms, rows: named(versus(rate, blocking, 0.8))},
+			rows: named(versus(rate, blocking, 2), noWorse(threads), featured(threads, blocking))},
 
-		{name: "A waiter's CPU", work: waiterCPU(false), window: time.Second, rows: idle},
-		{name: "A waiter's CPU while the holder is busy with other keys", work: waiterCPU(true), window: time.Second, rows: idle[:1]},
+		{name: "Hand-off after a few ms, taking turns", work: succession{waited: true}.work, window: 400 * ms,
+			rows: append(handOff, beside(elapsed, polling10), beside(elapsed, nightlyone))},
+		{name: "Hand-off after a few ms, from a holder that never waited", work: succession{}.work, window: 400 * ms, rows: handOff},
+		// A little over a second, so that it does not end at a waiter's periodic look.
+		{name: "Hand-off after a second", work: afterLongHold, n: 15, window: 1100 * ms, rows: asBefore},
 
-		{name: "`lockdir run k -- true`", work: runFree, window: 250 * ms, rows: wrapped},
-		{name: "`lockdir run k -- true` after a wait, from release to exit", work: runAfterWait, window: 400 * ms, rows: wrapped},
+		{name: "8 processes, 1 ms holds", work: processes(ms), n: 8, window: time.Second,
+			rows: named(versus(rate, blocking, 0.95), beside(p99Wait, blocking), beside(longestWait, waitingPeers...))},
+		{name: "64 processes, 1 ms holds", work: processes(ms), n: 64, window: time.Second,
+			rows: named(versus(rate, blocking, 0.95), versus(p99Wait, blocking, 1.0/3), beside(longestWait, waitingPeers...))},
+		{name: "8 processes, 100 µs holds", work: processes(100 * time.Microsecond), n: 8, window: 400 * ms,
+			rows: named(versus(rate, blocking, 0.5))},
+		{name: "3 processes of 200 goroutines in `Slots(100)`, 50 ms holds", n: 3, window: time.Second,
+			work: pool{goroutines: 200, slots: 100, hold: 50 * ms}.work,
+			rows: named(limited(slotsBusy, 0.8), limited(cpuPerGrant, float64(ms/2)), beside(slotsBusy, released), beside(cpuPerGrant, released))},
 
-		{name: "A key never used before", work: newKeys, window: 200 * ms, rows: []row{
-			versus(elapsed, blocking, 2),
-			{detail: "entries left behind after `Close`", metric: entries, target: new(0.0)},
-			{detail: "entries left behind after `Close`", metric: entries, peers: []*contender{blocking}},
+		{name: "A key never used before, back to back", work: newKeys, window: 200 * ms, rows: []row{
+			newKey, {detail: "entries left behind after `Close`", metric: entries, peers: []*contender{blocking}},
 		}},
+		{name: "A key never used before, every 30 ms", work: newKeysNowAndThen, window: 600 * ms, rows: []row{newKey}},
 
-		{name: "Memory of a held lease", work: heldMemory, n: 1000, rows: slices.Concat(small, beside(heap, blocking))},
-		{name: "Memory of a waiting goroutine, less the goroutine itself", work: waiterMemory, n: 1000, rows: small},
-	}
-}
+		{name: "`lockdir run k -- true`", work: runFree, window: 250 * ms, runsCommands: true,
+			rows: []row{versus(elapsed, flockCommand, 2.2), featured(elapsed, bareWrapper)}},
 
-// crowd is n processes that each ask again as soon as they have released.
-func crowd(n int, againstPolling row) experiment {
-	return experiment{
-		name: fmt.Sprintf("%d processes, 1 ms holds", n), work: processes(ms), n: n, window: time.Second,
-		rows: named(
-			row{metric: p99Wait, peers: waitingPeers, target: new(1.0 / 5)},
-			beside(p99Wait, blocking)[0],
-			row{metric: longestWait, peers: waitingPeers},
-			versus(rate, blocking, 0.9),
-			againstPolling,
-		),
+		{name: "Takeover after SIGKILL", work: succession{killed: true}.work, window: 400 * ms, rows: asBefore},
+		{name: "Takeover after SIGKILL of a holder that had waited", work: succession{killed: true, waited: true}.work,
+			window: 400 * ms, rows: asBefore},
+		{name: "A waiter", work: waiterCPU(false), window: time.Second,
+			rows: named(noWorse(cpuShare), noWorse(threads), beside(cpuShare, polling10))},
+		{name: "A waiter for 1,000 keys at once", work: waiterForMany, n: 1000, window: time.Second,
+			rows: append(named(noWorse(cpuShare), noWorse(threads)),
+				row{detail: "takeover of all", metric: elapsed, peers: []*contender{released}, target: new(1.0)})},
+
+		{name: "70,000 keys held", work: holderCPU, n: max(int(70_000*min(scale, 1)), 1), window: 3 * time.Second, oneRound: true,
+			rows: named(limited(cpuShare, 0.05))},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/pprof"
 	"slices"
 	"syscall"
@@ -23,13 +24,19 @@ type spec struct {
 	cell
 	Scale    float64
 	Dir      string
-	Command  string // the built lockdir
+	Programs string // the directory of the programs that were built for this run
 	Profiles string // the directory for its CPU profile, if it is to write one
 	Agent    bool
 }
 
+func (s spec) program(name string) string { return filepath.Join(s.Programs, name) }
+
 func (s spec) command(ctx context.Context) *exec.Cmd {
-	cmd := child(ctx, must(os.Executable()))
+	program := must(os.Executable())
+	if s.Contender == released.name {
+		program = s.program(releasedProgram)
+	}
+	cmd := child(ctx, program)
 	// With the race detector, a process would otherwise sleep before it exits.
 	cmd.Env = append(os.Environ(), specVariable+"="+string(must(json.Marshal(s))), "GORACE=atexit_sleep_ms=0")
 	return cmd
@@ -72,6 +79,7 @@ func serveIfChild() {
 	all := experiments(t.Scale)
 	e := all[slices.IndexFunc(all, func(e experiment) bool { return e.name == t.Experiment })]
 	t.contender = contenders[t.Contender]
+	expect("this program has the released library", builtFrom == releasedCommit, t.contender == released)
 	t.window = time.Duration(t.Scale * float64(e.window))
 	t.board = openBoard(t.Agent)
 	if t.Profiles != "" {
@@ -86,6 +94,14 @@ func serveIfChild() {
 	}
 	pprof.StopCPUProfile()
 	os.Exit(0)
+}
+
+// fork returns a trial of the same contender with a directory and a board of its
+// own. Many forks can sit out a long wait together.
+func (t *trial) fork() *trial {
+	f := &trial{spec: t.spec, contender: t.contender, window: t.window, board: openBoard(false)}
+	f.Dir = must(os.MkdirTemp(t.Dir, "fork-"))
+	return f
 }
 
 // locks returns this process's Locker. The contender must be one of lockdir's.
@@ -131,6 +147,17 @@ func (t *trial) sample(op func() time.Duration) {
 		times = append(times, op())
 	}
 	t.Figures[elapsed] = float64(quantile(times, 0.5))
+}
+
+// pause separates the uses of a key that is used now and then.
+const pause = 30 * ms
+
+// afterPause returns the time that op takes on a processor that has gone idle.
+func afterPause(op func()) time.Duration {
+	nap(pause)
+	start := now()
+	op()
+	return now() - start
 }
 
 func check(err error) {

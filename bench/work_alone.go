@@ -4,22 +4,79 @@ package main
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/lockdir/lockdir/store"
 )
 
 func uncontended(t *trial) { t.repeat(t.handle(key, store.Exclusive).cycle) }
 
-// newKeys times keys that are each used once, and counts what they add to the
-// directory.
-func newKeys(t *trial) {
+// besideBusyReaders times a shared lease while N other processes do nothing but
+// take and release theirs.
+func besideBusyReaders(t *trial) {
+	for _, a := range t.hire(t.N) {
+		a.call(order{Verb: churn, Mode: store.Shared, Goroutines: 1})
+	}
+	t.awaitChurn()
+	t.repeat(t.handle(key, store.Shared).cycle)
+	t.awaitChurn() // They must still be at it.
+}
+
+func nowAndThen(t *trial) {
+	take := t.handle(key, store.Exclusive)
+	t.sample(func() time.Duration { return afterPause(take.cycle) })
+}
+
+// afterQuiet times a lease in each of N directories that were last used a whole
+// window ago.
+func afterQuiet(t *trial) {
+	handles := make([]handle, t.N)
+	for i := range handles {
+		handles[i] = t.fork().handle(key, store.Exclusive)
+		handles[i].cycle()
+	}
+	nap(t.window)
+	var times []time.Duration
+	for _, take := range handles {
+		times = append(times, afterPause(take.cycle))
+	}
+	t.Figures[elapsed] = float64(quantile(times, 0.5))
+}
+
+// newKeyUser returns a function that takes and releases another key at each call.
+func (t *trial) newKeyUser() func() {
 	used := 0
-	next := func() {
+	return func() {
 		used++
 		t.handle(otherKey(used), store.Exclusive).cycle()
 	}
+}
+
+func newKeysNowAndThen(t *trial) {
+	// A Locker keeps the directories of its last keys, so its first keys remove none.
+	const warmUp = 300
+	next := t.newKeyUser()
+	for range warmUp {
+		next()
+	}
+	t.sample(func() time.Duration { return afterPause(next) })
+}
+
+// holderCPU measures a process that holds N keys and does nothing else.
+func holderCPU(t *trial) {
+	held := t.takeAll(otherKeys(t.N), store.Exclusive)
+	runtime.GC() // Collecting what the grants left is no cost of holding.
+	t.Figures[cpuShare] = coreShare(os.Getpid(), func() { nap(t.idleWindow()) })
+	runtime.KeepAlive(held)
+}
+
+// newKeys times keys that are each used once, and counts what they add to the
+// directory.
+func newKeys(t *trial) {
+	next := t.newKeyUser()
 	next()
 	t.closeLocks()
 	before := t.countEntries()

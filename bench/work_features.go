@@ -100,7 +100,7 @@ func status(t *trial) {
 func statusCommand(t *trial) {
 	t.busyDirectory()
 	t.repeat(func() {
-		out := must(child(background, t.Command, "status", "-d", t.Dir).Output())
+		out := must(child(background, t.program("lockdir"), "status", "-d", t.Dir).Output())
 		expect("keys printed", bytes.Count(out, []byte("other-")), t.N)
 	})
 }

@@ -54,25 +54,85 @@ func (s succession) work(t *trial) {
 	})
 }
 
+// afterLongHold times one hand-off in each of N pairs of processes, whose holders
+// all keep their keys for the window.
+func afterLongHold(t *trial) {
+	forks := make([]*trial, t.N)
+	for i := range forks {
+		forks[i] = t.fork()
+		forks[i].hire(2)
+	}
+	for _, f := range forks {
+		first, second := f.agents[0], f.agents[1]
+		first.lock(store.Exclusive)
+		// Each process hands off once, so that the timed hand-off runs no code for the first time.
+		second.queue(store.Exclusive)
+		f.handOff(first, second)
+		first.queue(store.Exclusive)
+		f.handOff(second, first)
+		second.queue(store.Exclusive)
+	}
+	nap(t.window)
+	var times []time.Duration
+	for _, f := range forks {
+		t.dawdle()
+		times = append(times, f.handOff(f.agents[0], f.agents[1]))
+	}
+	for _, f := range forks {
+		f.dismissAgents()
+	}
+	t.Figures[elapsed] = float64(quantile(times, 0.5))
+}
+
+func (t *trial) handOff(holder, waiter *agent) time.Duration {
+	holder.tell(order{Verb: unlock})
+	return t.sinceRelease(waiter.granted())
+}
+
+// idleWindow is how long to watch a process that only holds or waits. Any shorter,
+// and it could fall between two of its periodic looks.
+func (t *trial) idleWindow() time.Duration { return max(t.window, time.Second) }
+
+// watchWaiter records what a waiting process costs while meanwhile runs.
+func (t *trial) watchWaiter(waiter *agent, meanwhile func()) {
+	nap(50 * ms) // The runtime's own threads take a while to come to rest.
+	pid := waiter.cmd.Process.Pid
+	t.Figures[cpuShare] = coreShare(pid, meanwhile)
+	t.Figures[threads] = float64(len(threadsOf(pid)))
+}
+
 // waiterCPU measures a process that waits for the whole window.
 func waiterCPU(busyHolder bool) func(*trial) {
 	return func(t *trial) {
-		// Any shorter, and it could fall between two of the waiter's periodic looks.
-		window := max(t.window, time.Second)
 		release := t.holdKey()
 		waiter := t.hire(1)[0]
 		waiter.queue(store.Exclusive)
-		nap(50 * ms) // the runtime's own threads take a while to come to rest
-		pid, keys := waiter.cmd.Process.Pid, otherKeys(4)
-		start, used := now(), cpuTime(pid)
-		for busyHolder && now()-start < window {
-			releaseAll(t.takeAll(keys, store.Exclusive))
-		}
-		nap(start + window - now())
-		t.Figures[cpuShare] = float64(cpuTime(pid)-used) / float64(now()-start)
+		t.watchWaiter(waiter, func() {
+			end, keys := now()+t.idleWindow(), otherKeys(4)
+			for busyHolder && now() < end {
+				releaseAll(t.takeAll(keys, store.Exclusive))
+			}
+			nap(end - now())
+		})
 		release()
 		t.sinceRelease(waiter.granted())
 	}
+}
+
+// waiterForMany measures a process that waits for N keys, and then the time from
+// killing their holder until it has them all. The contender must be one of lockdir's.
+func waiterForMany(t *trial) {
+	pair := t.hire(2)
+	holder, waiter := pair[0], pair[1]
+	holder.call(order{Verb: hoard})
+	waiter.tell(order{Verb: claim})
+	for _, key := range otherKeys(t.N) {
+		until(func() bool { return len(must(t.locks().Status(background, key)).Waiters) == 1 })
+	}
+	t.watchWaiter(waiter, func() { nap(t.idleWindow()) })
+	t.board.releasedAt.Store(int64(now()))
+	holder.kill()
+	t.Figures[elapsed] = float64(t.sinceRelease(waiter.granted()))
 }
 
 func (t *trial) wrappedTrue() []string { return append(t.contender.wrapper(t), "true") }
