@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/mountinfo"
 )
 
 // sandbox says why dir is not the directory that the rest of the system finds at that
@@ -52,15 +53,10 @@ type mountTable map[string]location
 
 // readMounts returns an empty table if /proc does not show the process.
 func readMounts(pid string) mountTable {
-	text, _ := os.ReadFile("/proc/" + pid + "/mountinfo")
 	mounts := mountTable{}
-	for line := range strings.Lines(string(text)) {
-		mount, system, _ := strings.Cut(line, " - ")
-		kind, _, _ := strings.Cut(system, " ")
+	for _, mount := range mountinfo.Read(pid) {
 		// A later mount on the same point hides the earlier one.
-		if fields := strings.Fields(mount); len(fields) > 4 {
-			mounts[fields[4]] = location{device: fields[2], kind: kind, path: fields[3]}
-		}
+		mounts[mount.Point] = location{device: mount.Device, kind: mount.Type, path: mount.Root}
 	}
 	return mounts
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/leftover"
 	"github.com/lockdir/lockdir/internal/seam"
 )
 
@@ -37,7 +39,7 @@ func openOrCreate(dir *fsx.Dir, name string) (*os.File, error) {
 		return f, err
 	}
 	// No prune comes to this directory, so creators clear up after the dead ones.
-	dir.Sweep(fsx.TempPrefix)
+	leftover.Sweep(dir, filename.TempPrefix)
 	lockAndSync := func(f *os.File) error { return errors.Join(fsx.Lock(f), fsx.Sync(f)) }
 	if f, err = dir.Publish(name, record{}.encode(), lockAndSync); err == nil {
 		err = fsx.Unlock(f)

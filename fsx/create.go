@@ -1,35 +1,19 @@
 package fsx
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/seam"
 )
 
-const (
-	// TempPrefix begins the names of the temporary entries of [Dir.Publish] and
-	// [Dir.MakeSub].
-	TempPrefix = ".lockdir-temp-"
-
-	// maxRounds bounds the retries of a creation whose work somebody removes.
-	maxRounds = 100
-)
-
-func tempName() string { return TempPrefix + strings.ToLower(rand.Text()) }
-
-// RemoveTemp removes name if it is a temporary entry of [Dir.Publish] or
-// [Dir.MakeSub], which a crash can leave, and reports whether it did. That is
-// safe at any time: a creator who is still at work starts again.
-func (d *Dir) RemoveTemp(name string) bool {
-	return strings.HasPrefix(name, TempPrefix) && (d.Remove(name) == nil || d.RemoveDir(name) == nil)
-}
+// maxRounds bounds the retries of a creation whose work somebody removes.
+const maxRounds = 100
 
 // Create makes a new file in place, so a reader may see it incomplete. It fails
 // with [fs.ErrExist] if name exists.
@@ -65,13 +49,14 @@ func (d *Dir) create(name string, data []byte) (f *os.File, err error) {
 // Publish makes a new file that appears whole, after prepare has run on it:
 // pass [Sync] to make it survive power loss, or [Lock] to have it appear
 // locked. Of racing creators one succeeds and the rest get [fs.ErrExist]. The
-// file is returned open for reading and writing.
+// file is returned open for reading and writing. A crash can leave a file
+// named .lockdir-temp-*, which is safe to remove at any time.
 //
 // Under gVisor a kernel lock belongs to the name through which it was taken, so
 // there one that prepare takes does not show.
 func (d *Dir) Publish(name string, data []byte, prepare func(*os.File) error) (f *os.File, err error) {
 	for range maxRounds {
-		temp := tempName()
+		temp := filename.NewTemp()
 		f, err = d.create(temp, data)
 		if err != nil {
 			return nil, err
@@ -80,7 +65,7 @@ func (d *Dir) Publish(name string, data []byte, prepare func(*os.File) error) (f
 		if err == nil {
 			err = d.linkNew(name, temp)
 		}
-		_ = d.Remove(temp) // if it stays, RemoveTemp finds it
+		_ = d.Remove(temp) // if it stays, a sweep finds it
 		if err == nil {
 			return f, nil
 		}
@@ -113,7 +98,7 @@ func (d *Dir) MakeSub(name string) (sub *Dir, err error) {
 		}
 		first := name
 		if d.access.shared {
-			first = tempName()
+			first = filename.NewTemp()
 		}
 		err = d.add(seam.Mkdir, first, func() error { return d.mkdir(first) })
 		if errors.Is(err, fs.ErrExist) {

@@ -2,18 +2,16 @@ package fsx_test
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
-	"testing/iotest"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/leftover"
 	"github.com/lockdir/lockdir/internal/seam"
 )
 
@@ -55,7 +53,7 @@ func TestAFileAppearsOnlyOncePreparedEvenIfSweptMeanwhile(t *testing.T) {
 		rounds++
 		if rounds < 3 {
 			for _, name := range names {
-				d.RemoveTemp(name)
+				leftover.RemoveTemp(d, name)
 			}
 		}
 		return err
@@ -98,7 +96,7 @@ func TestACreationThatFailsAtAnyStepIsWholeOrAbsent(t *testing.T) {
 					continue
 				}
 				names, _ := d.List()
-				names = slices.DeleteFunc(names, d.RemoveTemp)
+				names = slices.DeleteFunc(names, func(name string) bool { return leftover.RemoveTemp(d, name) })
 				if !slices.Equal(names, []string{"new"}) {
 					t.Errorf("after a failure at step %d it holds %q", failAt, names)
 				}
@@ -137,24 +135,13 @@ func TestMakeSubSurvivesRivalsWhoCreateAndRemove(t *testing.T) {
 	all.Wait()
 }
 
-func TestReplaceGivesTheOldContentOrTheNew(t *testing.T) {
+func TestRenameTakesThePlaceOfAnExistingFile(t *testing.T) {
 	d := newDir(t)
-	var steps []string
-	restore := seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
-		steps = append(steps, string(op)+" "+path)
-		return nil
-	}})
-	err := fsx.Replace(d.Join("file"), strings.NewReader("old"))
-	restore()
-	if err != nil || steps[len(steps)-1] != "sync "+d.Path() {
-		t.Errorf("got %v after %q; want the directory synced last", err, steps)
-	}
-	broken := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errors.New("no more")))
-	if err := fsx.Replace(d.Join("file"), broken); err == nil || !strings.Contains(err.Error(), "no more") {
-		t.Errorf("got %v", err)
-	}
+	must(t, d.Create("file", []byte("old")))
+	failsWith(t, fs.ErrNotExist, fsx.Rename(d.Join("draft"), d.Join("file")))
 	reads(t, d, "file", "old")
-	must(t, fsx.Replace(d.Join("file"), strings.NewReader("new")))
+	must(t, d.Create("draft", []byte("new")))
+	must(t, fsx.Rename(d.Join("draft"), d.Join("file")))
 	reads(t, d, "file", "new")
 	holds(t, d, "file")
 }

@@ -1,5 +1,5 @@
 // Package fsx is the file-system layer under lockdir: directories that stay
-// open, files that appear whole or not at all, kernel locks, names for keys,
+// open, files that appear whole or not at all, kernel locks, shared mappings
 // and change events. It knows nothing of the lock protocol and can be used
 // alone.
 //

@@ -12,18 +12,6 @@ import (
 	"github.com/lockdir/lockdir/fsx"
 )
 
-func ExampleEncodeName() {
-	for _, key := range []string{"report", "Report", "../report"} {
-		name, _ := fsx.EncodeName(key)
-		back, _ := fsx.DecodeName(name)
-		fmt.Println(name, back)
-	}
-	// Output:
-	// report report
-	// %52eport Report
-	// %2e.%2freport ../report
-}
-
 func ExampleDir_Publish() {
 	dir, remove := temporaryDir()
 	defer remove()

@@ -3,10 +3,11 @@ package fsx
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/lockdir/lockdir/internal/mountinfo"
 )
 
 // fuseKind names d's FUSE mount, unless that is known to be safe. Any other can be
@@ -17,8 +18,7 @@ func (d *Dir) fuseKind() (string, error) {
 	if err := unix.Fstat(d.handle, &st); err != nil {
 		return "", err
 	}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")  // without it, none is known
-	kind := mountType(string(mounts), uint64(st.Dev)) //nolint:unconvert // narrower on MIPS
+	kind := mountType(uint64(st.Dev)) //nolint:unconvert // narrower on MIPS
 	// A disk, and the root of a rootless container.
 	if strings.HasPrefix(kind, "fuseblk") || kind == "fuse.fuse-overlayfs" {
 		return "", nil
@@ -26,13 +26,12 @@ func (d *Dir) fuseKind() (string, error) {
 	return cmp.Or(kind, "fuse"), nil
 }
 
-func mountType(mountinfo string, device uint64) string {
+// mountType returns "" if /proc does not show a mount of the device.
+func mountType(device uint64) string {
 	want := fmt.Sprintf("%d:%d", unix.Major(device), unix.Minor(device))
-	for line := range strings.Lines(mountinfo) {
-		mount, system, _ := strings.Cut(line, " - ")
-		if fields := strings.Fields(mount); len(fields) > 2 && fields[2] == want {
-			kind, _, _ := strings.Cut(system, " ")
-			return kind
+	for _, mount := range mountinfo.Read("self") {
+		if mount.Device == want {
+			return mount.Type
 		}
 	}
 	return ""

@@ -38,15 +38,3 @@ func TestFileSystemsAreToldApartByTheirMagicNumbers(t *testing.T) {
 		}
 	}
 }
-
-func TestAMountsTypeIsFoundByItsDevice(t *testing.T) {
-	const mountinfo = `21 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
-30 21 0:4 / /a\040-\040b rw - fuse.sshfs host:/a\040-\040c rw
-31 21 0:47 / /c rw master:2 shared:3 - fuse.fuse-overlayfs fuse-overlayfs rw
-`
-	for minor, want := range map[uint32]string{4: "fuse.sshfs", 47: "fuse.fuse-overlayfs", 1: ""} {
-		if got := mountType(mountinfo, unix.Mkdev(0, minor)); got != want {
-			t.Errorf("0:%d is %q, want %q", minor, got, want)
-		}
-	}
-}

@@ -81,13 +81,14 @@ func TestWindowsRemoveWaitsForAReaderThatForbidsIt(t *testing.T) {
 	listsOnly(t, d)
 }
 
-func TestWindowsReplaceWaitsForAReaderThatForbidsIt(t *testing.T) {
+func TestWindowsRenameWaitsForAReaderThatForbidsIt(t *testing.T) {
 	d := windowsDir(t, t.TempDir())
 	succeeds(t, d.Create("file", []byte("old")))
 	reader, err := os.Open(d.Join("file"))
 	succeeds(t, err)
 	time.AfterFunc(200*time.Millisecond, func() { _ = reader.Close() })
-	succeeds(t, fsx.Replace(d.Join("file"), strings.NewReader("new")))
+	succeeds(t, d.Create("draft", []byte("new")))
+	succeeds(t, fsx.Rename(d.Join("draft"), d.Join("file")))
 	reads(t, d, "file", "new")
 	listsOnly(t, d, "file")
 }

@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
-	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 )
 
 // Lock waits for key, and holds it until t and its subtests have ended. It takes
@@ -67,7 +67,7 @@ func lock(t testing.TB, key string, opts []lockdir.Option) (*user, *lockdir.Leas
 func Slot(t testing.TB, key string, n int, opts ...lockdir.Option) int {
 	t.Helper()
 	u, _ := lock(t, key, with(opts, lockdir.Slots(n)))
-	name, _ := fsx.EncodeName(key) // short, however long the key is
+	name, _ := filename.EncodeKey(key) // short, however long the key is
 	// An index is released before its slot, so one is always free. A round can
 	// still miss it while others come and go.
 	for pause := time.Duration(0); ; pause = 10 * time.Millisecond {

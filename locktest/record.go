@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 type record struct{ lockDir, name string }
 
 func recordOf(u *user, fixture string) record {
-	name, _ := fsx.EncodeName(fixture)
+	name, _ := filename.EncodeKey(fixture)
 	return record{u.Dir(), name}
 }
 
@@ -81,7 +82,7 @@ func (r record) remove() error {
 // be removed is left for the next set-up.
 func forgetOldest(u *user, dir *fsx.Dir) error {
 	names, err := dir.List()
-	names = slices.DeleteFunc(names, func(name string) bool { return !fsx.IsName(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !filename.IsKey(name) })
 	if len(names) <= keptRecords {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/leftover"
 )
 
 const draftPrefix = ".lockdir-once-"
@@ -26,7 +27,7 @@ type draft struct {
 }
 
 func newDraft(dir *fsx.Dir) (*draft, error) {
-	dir.Sweep(draftPrefix)
+	leftover.Sweep(dir, draftPrefix)
 	// Unlike os.OpenFile, this lets Windows rename the draft while a child of the
 	// builder still has its handle.
 	root, err := os.OpenRoot(dir.Path())

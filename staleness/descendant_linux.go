@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/procstat"
 )
 
@@ -41,7 +41,7 @@ func hasLock(process string, record os.FileInfo) bool {
 		link := process + "/fd/" + fd.Name()
 		target, _ := os.Readlink(link)
 		name := strings.TrimSuffix(filepath.Base(target), " (deleted)")
-		if !IsOwnerName(name) && !strings.HasPrefix(name, fsx.TempPrefix) {
+		if !filename.IsOwner(name) && !strings.HasPrefix(name, filename.TempPrefix) {
 			continue
 		}
 		file, err := os.Stat(link)

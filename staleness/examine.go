@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 )
 
 const maxRecord = 4 << 10
@@ -22,7 +23,7 @@ const maxRecord = 4 << 10
 // The process is zero if the record cannot be read or parsed.
 func Examine(dir *fsx.Dir, name string) (p Process, dead bool, err error) {
 	found, err := probe(dir, name)
-	if found.looksDead && found.byName && !IsOwnerName(name) {
+	if found.looksDead && found.byName && !filename.IsOwner(name) {
 		return found.process, false, errNeedsRecord(dir.Join(name))
 	}
 	return found.process, found.looksDead, err
@@ -60,7 +61,11 @@ func errNeedsRecord(path string) error {
 // RemoveDead removes the record name from dir if its owner is certainly dead, and
 // reports whether it did. It leaves a record that is still needed to prove that death
 // for one of its links. An owner that cannot be examined is no error, and stays.
+// So does a file whose name is not one that [Publish] gives.
 func RemoveDead(dir *fsx.Dir, name string) (removed bool, err error) {
+	if !filename.IsOwner(name) {
+		return false, nil
+	}
 	found, _ := probe(dir, name)
 	if !found.looksDead {
 		return false, nil

@@ -1,22 +1,19 @@
 package staleness
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 )
 
 const (
-	nameLength = 26 // 128 random bits in base 32
-
 	// maxAttempts bounds how often Publish starts again because its record was swept.
 	maxAttempts = 100
 	// renewEvery is far less than the hours or days after which cleaners remove a file.
@@ -68,7 +65,7 @@ func Publish(dir *fsx.Dir) (*Owner, error) {
 
 // create makes a record. It is locked under a temporary name, and then linked to its own.
 func create(dir *fsx.Dir) (*Owner, error) {
-	o := &Owner{name: strings.ToLower(rand.Text()[:nameLength]), dir: dir}
+	o := &Owner{name: filename.NewOwner(), dir: dir}
 	record := self().record()
 	file, err := dir.Publish(o.name, record, func(f *os.File) error {
 		info, err := fsx.Identify(f)
@@ -149,16 +146,6 @@ func (o *Owner) scheduleRenewal() {
 			o.renewal.Reset(renewEvery)
 		}
 	})
-}
-
-// IsOwnerName reports whether name has the form of a record's name.
-func IsOwnerName(name string) bool {
-	for _, c := range []byte(name) {
-		if (c < 'a' || c > 'z') && (c < '2' || c > '7') {
-			return false
-		}
-	}
-	return len(name) == nameLength
 }
 
 // Name returns the record's file name.

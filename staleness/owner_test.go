@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/staleness"
@@ -22,7 +23,7 @@ func TestAnOwnerIsAliveThroughEveryLinkUntilItCloses(t *testing.T) {
 	must(t, err)
 	other, err := staleness.Publish(dir)
 	must(t, err)
-	if !staleness.IsOwnerName(o.Name()) || o.Name() == other.Name() {
+	if !filename.IsOwner(o.Name()) || o.Name() == other.Name() {
 		t.Errorf("the names are %q and %q", o.Name(), other.Name())
 	}
 	must(t, dir.Link("link", dir, o.Name()))
@@ -109,7 +110,7 @@ func TestAFailedPublishLeavesNothing(t *testing.T) {
 func TestOwnerNamesAreNothingElse(t *testing.T) {
 	good := strings.Repeat("a7", 13)
 	for _, name := range []string{"", good[1:], good + "a", strings.ToUpper(good), "../" + good[3:], "1" + good[1:]} {
-		if staleness.IsOwnerName(name) {
+		if filename.IsOwner(name) {
 			t.Errorf("%q is accepted", name)
 		}
 	}
@@ -136,4 +137,14 @@ func TestARecordNeverLooksOldWhileItsOwnerIsOpen(t *testing.T) {
 		}
 		must(t, o.Close())
 	})
+}
+
+func TestRemoveDeadLeavesAFileThatIsNoRecord(t *testing.T) {
+	dir := openDir(t, t.TempDir())
+	if err := dir.Create("notes.txt", nil); err != nil {
+		t.Fatal(err)
+	}
+	if removed, err := staleness.RemoveDead(dir, "notes.txt"); removed || err != nil {
+		t.Errorf("removed: %v, %v", removed, err)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/staleness"
 )
@@ -72,8 +73,8 @@ func TestNobodyPublishesWhereALinkIsACopy(t *testing.T) {
 // temporary name does not show. It calls meanwhile before each lock of a record's name.
 func publishByName(t *testing.T, dir *fsx.Dir, meanwhile func(name string)) *staleness.Owner {
 	defer before(seam.Lock, func(path string) {
-		dropLocks(t, dir.Join(fsx.TempPrefix))
-		if name := filepath.Base(path); staleness.IsOwnerName(name) {
+		dropLocks(t, dir.Join(filename.TempPrefix))
+		if name := filepath.Base(path); filename.IsOwner(name) {
 			meanwhile(name)
 		}
 	})()

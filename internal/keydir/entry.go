@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
@@ -112,7 +113,7 @@ func parseName(name string) (e Entry, ok bool) {
 	mode, known := store.ParseMode(rest)
 	e.Mode = mode
 	e.UnknownMode = !known && e.Lock != ""
-	return e, staleness.IsOwnerName(e.Owner)
+	return e, filename.IsOwner(e.Owner)
 }
 
 func cutPlace(text string) (p Place, rest string, ok bool) {

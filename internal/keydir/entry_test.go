@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockdir/lockdir/staleness"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -97,7 +97,7 @@ func FuzzListing(f *testing.F) {
 		l := parseListing(names)
 		all := slices.Concat(l.Holders, l.Waiters, l.others)
 		for i, e := range all {
-			if !staleness.IsOwnerName(e.Owner) || e.Arrival < 0 || e.Place.Turn < 0 || slices.ContainsFunc(all[:i], e.Same) {
+			if !filename.IsOwner(e.Owner) || e.Arrival < 0 || e.Place.Turn < 0 || slices.ContainsFunc(all[:i], e.Same) {
 				t.Fatalf("bad entry %+v", e)
 			}
 			for _, file := range files(e) {

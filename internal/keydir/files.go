@@ -10,6 +10,7 @@ import (
 	"github.com/lockdir/lockdir/fence"
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -40,7 +41,7 @@ type Files struct {
 func NewFiles(r *Root, req *store.Request) *Files {
 	f := &Files{root: r, content: note{key: req.Key, label: req.Label, grace: req.Grace}}
 	f.Arrival, f.Mode = req.Arrival, req.Mode
-	f.keyName, f.spelled = fsx.EncodeName(req.Key)
+	f.keyName, f.spelled = filename.EncodeKey(req.Key)
 	return f
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
@@ -116,7 +117,7 @@ func (r *Root) Keys(ctx context.Context) (keys []string, err error) {
 			return err
 		}
 		for _, name := range names {
-			if !fsx.IsName(name) {
+			if !filename.IsKey(name) {
 				continue
 			}
 			// A stray file with a key's name is no directory, and so counts as gone.
@@ -140,7 +141,7 @@ func (k *Key) keyInUse() (string, error) {
 		if !k.lives(e) {
 			continue
 		}
-		if key, spelled := fsx.DecodeName(k.name); spelled {
+		if key, spelled := filename.DecodeKey(k.name); spelled {
 			return key, nil
 		}
 		if n, _ := readNote(k.dir, e.note); n.key != "" {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/leftover"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
@@ -57,12 +59,12 @@ func (w *sweeper) run() {
 
 // each offers the entries of dir to sweep, which reports whether it found garbage.
 func (w *sweeper) each(dir *fsx.Dir, sweep func(name string) bool) {
-	if w.session != nil && !dir.DueForSweep(w.session.intN) {
+	if w.session != nil && !leftover.SweepIsDue(dir, w.session.intN) {
 		return
 	}
 	names, err := listIfThere(dir)
 	w.note(err)
-	names = slices.DeleteFunc(names, func(name string) bool { return dir.RemoveTemp(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return leftover.RemoveTemp(dir, name) })
 	sample(w, names, sweep)
 }
 
@@ -86,7 +88,7 @@ func sample[T any](w *sweeper, items []T, sweep func(T) bool) {
 }
 
 func (w *sweeper) key(name string) (garbage bool) {
-	if !fsx.IsName(name) {
+	if !filename.IsKey(name) {
 		return false
 	}
 	if w.removeEmpty(name) {
@@ -135,7 +137,7 @@ func (w *sweeper) entry(k *Key, e *Entry) (garbage bool) {
 }
 
 func (w *sweeper) owner(name string) (garbage bool) {
-	if !staleness.IsOwnerName(name) || name == w.self {
+	if !filename.IsOwner(name) || name == w.self {
 		return false
 	}
 	removed, err := staleness.RemoveDead(w.owners, name)

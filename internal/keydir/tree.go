@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -133,7 +134,7 @@ func (r *Root) inspectKey(ctx context.Context, key string, look func(*Key) error
 	if err := store.CheckKey(key); err != nil {
 		return err
 	}
-	name, _ := fsx.EncodeName(key)
+	name, _ := filename.EncodeKey(key)
 	return r.inspect(ctx, func(t *tree) error { return t.inspectKey(name, look) })
 }
 

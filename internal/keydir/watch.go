@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/wake"
 )
 
@@ -110,7 +111,7 @@ func (r *Root) Notify(key string, c chan<- struct{}) (stop func(), reliable bool
 		return func() {}, false
 	}
 	w := &Watch{root: r, notify: c}
-	name, _ := fsx.EncodeName(key)
+	name, _ := filename.EncodeKey(key)
 	keys := filepath.Join(r.path, keysName)
 	dir := filepath.Join(keys, name)
 	if watched := w.file(dir); !watched {

@@ -1,4 +1,4 @@
-package fsx
+package filename
 
 import (
 	"crypto/sha256"
@@ -14,14 +14,14 @@ const (
 	hashPrefix = maxName - 1 - hashDigits
 )
 
-// EncodeName turns any non-empty key into a file name of at most 128 bytes.
+// EncodeKey turns any non-empty key into a file name of at most 128 bytes.
 // Different keys get different names, also where case or Unicode form is
 // ignored, and no name is hidden, special or a Windows device.
 //
 // Lower-case letters, digits, '-', '_' and inner dots stand for themselves, and
 // other bytes are written %xx. If that is too long, the name is its start, '+'
-// and the key's SHA-256, and spelled is false: [DecodeName] cannot undo it.
-func EncodeName(key string) (name string, spelled bool) {
+// and the key's SHA-256, and spelled is false: [DecodeKey] cannot undo it.
+func EncodeKey(key string) (name string, spelled bool) {
 	var buf [maxName + 3]byte
 	out := buf[:0]
 	for i := 0; i < len(key) && len(out) <= maxName; i++ {
@@ -56,20 +56,20 @@ func isDevice(name string) bool {
 	return false
 }
 
-// DecodeName returns the key that name spells, if it spells one.
-func DecodeName(name string) (key string, ok bool) {
+// DecodeKey returns the key that name spells, if it spells one.
+func DecodeKey(name string) (key string, ok bool) {
 	key, err := url.PathUnescape(name)
 	if err != nil || key == "" {
 		return "", false
 	}
-	if again, spelled := EncodeName(key); !spelled || again != name {
+	if again, spelled := EncodeKey(key); !spelled || again != name {
 		return "", false
 	}
 	return key, true
 }
 
-// IsName reports whether name has the form that [EncodeName] returns.
-func IsName(name string) bool {
-	_, spelled := DecodeName(name)
+// IsKey reports whether name has the form that [EncodeKey] returns.
+func IsKey(name string) bool {
+	_, spelled := DecodeKey(name)
 	return spelled || len(name) == maxName && name[hashPrefix] == hashMark
 }

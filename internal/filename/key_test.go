@@ -1,11 +1,13 @@
-package fsx_test
+package filename_test
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/filename"
 )
 
 var (
@@ -23,11 +25,11 @@ var awkwardKeys = []string{
 
 func checkedName(t *testing.T, key string) string {
 	t.Helper()
-	name, spelled := fsx.EncodeName(key)
-	if !portableName.MatchString(name) || deviceName.MatchString(name) || !fsx.IsName(name) {
+	name, spelled := filename.EncodeKey(key)
+	if !portableName.MatchString(name) || deviceName.MatchString(name) || !filename.IsKey(name) {
 		t.Fatalf("%.40q has the name %q", key, name)
 	}
-	if back, ok := fsx.DecodeName(name); ok != spelled || ok && back != key {
+	if back, ok := filename.DecodeKey(name); ok != spelled || ok && back != key {
 		t.Fatalf("%.40q (spelled: %v) comes back as %q, %v", key, spelled, back, ok)
 	}
 	return name
@@ -46,18 +48,25 @@ func TestNamesAreThoseOfFormat1(t *testing.T) {
 }
 
 func TestEveryKeyGetsAFileOfItsOwn(t *testing.T) {
-	d := newDir(t)
+	dir := t.TempDir()
 	for _, key := range awkwardKeys {
-		must(t, d.Create(checkedName(t, key), []byte(key)))
+		if err := os.WriteFile(filepath.Join(dir, checkedName(t, key)), []byte(key), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 	for _, key := range awkwardKeys {
-		reads(t, d, checkedName(t, key), key)
+		if got, err := os.ReadFile(filepath.Join(dir, checkedName(t, key))); string(got) != key || err != nil {
+			t.Errorf("the file of %.40q reads %.40q, %v", key, got, err)
+		}
+	}
+	if entries, err := os.ReadDir(dir); len(entries) != len(awkwardKeys) || err != nil {
+		t.Errorf("%d keys have %d files: %v", len(awkwardKeys), len(entries), err)
 	}
 }
 
 func TestAKeyHasOneSpelling(t *testing.T) {
 	for _, name := range []string{"", "A", "%61", "%2F", "%", "%zz", "con", ".DS_Store", "a.", "a+b", strings.Repeat("a", 129)} {
-		if key, ok := fsx.DecodeName(name); ok || fsx.IsName(name) {
+		if key, ok := filename.DecodeKey(name); ok || filename.IsKey(name) {
 			t.Errorf("%q is taken for the name of %q", name, key)
 		}
 	}
@@ -77,7 +86,7 @@ func FuzzName(f *testing.F) {
 				t.Fatalf("%q and %q share the name %q", key, rival, name)
 			}
 		}
-		if decoded, ok := fsx.DecodeName(other); ok && checkedName(t, decoded) != other {
+		if decoded, ok := filename.DecodeKey(other); ok && checkedName(t, decoded) != other {
 			t.Fatalf("%q is a second name of %q", other, decoded)
 		}
 	})
