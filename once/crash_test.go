@@ -17,6 +17,16 @@ import (
 	"github.com/lockdir/lockdir/once"
 )
 
+// pauseAtEachStep pauses before each operation on a path that has dir in it.
+func pauseAtEachStep(dir string) {
+	seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
+		if _, name, ok := strings.Cut(path, dir); ok {
+			testproc.Pause(fmt.Sprintf("%s %.13s", op, strings.TrimLeft(name, `/\`)))
+		}
+		return nil
+	}})
+}
+
 // playBuilder asks for a file, and says what it finds in it. If it builds, it pauses
 // halfway. With a fourth argument it pauses before each operation beside the file.
 func playBuilder(args []string) error {
@@ -25,12 +35,7 @@ func playBuilder(args []string) error {
 		return err
 	}
 	if len(args) > 3 {
-		seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
-			if _, name, ok := strings.Cut(path, args[3]); ok {
-				testproc.Pause(fmt.Sprintf("%s %.13s", op, strings.TrimLeft(name, `/\`)))
-			}
-			return nil
-		}})
+		pauseAtEachStep(args[3])
 	}
 	err = once.File(context.Background(), locks, args[1], func(ctx context.Context, f *os.File) error {
 		err := writing("built by ")(ctx, f)

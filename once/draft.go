@@ -1,6 +1,7 @@
 package once
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
-	"github.com/lockdir/lockdir/internal/leftover"
 )
 
 const draftPrefix = ".lockdir-once-"
@@ -27,7 +27,6 @@ type draft struct {
 }
 
 func newDraft(dir *fsx.Dir) (*draft, error) {
-	leftover.Sweep(dir, draftPrefix)
 	// Unlike os.OpenFile, this lets Windows rename the draft while a child of the
 	// builder still has its handle.
 	root, err := os.OpenRoot(dir.Path())
@@ -60,7 +59,7 @@ func newDraft(dir *fsx.Dir) (*draft, error) {
 }
 
 // seal puts the content on the disk.
-func (d *draft) seal() error {
+func (d *draft) seal(context.Context) error {
 	if err := fsx.Sync(d.file); errors.Is(err, fs.ErrClosed) {
 		return fmt.Errorf("the builder must not close its file, which File syncs and closes: %w", fs.ErrClosed)
 	} else if err != nil {
@@ -73,23 +72,19 @@ func (d *draft) seal() error {
 	if err != nil {
 		return err
 	}
-	same, err := fsx.Names(d.file.Name(), info.ID)
+	return stillNames(d.file.Name(), info.ID)
+}
+
+// stillNames fails unless the draft at path is the one that was made there.
+func stillNames(path string, id fsx.FileID) error {
+	same, err := fsx.Names(path, id)
 	if err == nil && !same {
-		return fmt.Errorf("%s was removed or replaced during the build", d.file.Name())
+		return fmt.Errorf("%s was removed or replaced during the build", path)
 	}
 	return err
 }
 
-// publish gives a sealed draft its final name. A file that got there first stays as
-// it is, so all callers see the same content.
-func (d *draft) publish(name string) error {
-	if err := d.dir.Move(name, d.name); errors.Is(err, fs.ErrExist) {
-		fsx.AwaitMove(d.dir.Join(name))
-	} else if err != nil {
-		return err
-	}
-	return fsx.SyncName(d.dir.Join(name))
-}
+func (d *draft) move(name string) error { return d.dir.Move(name, d.name) }
 
 // discard gives up the temporary name, if the draft still has it.
 func (d *draft) discard() {

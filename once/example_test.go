@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"testing/fstest"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/once"
@@ -42,4 +43,31 @@ func ExampleFile() {
 	// 42 <nil>
 	// 42 <nil>
 	// 42 <nil>
+}
+
+func ExampleDir() {
+	cache, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer func() { _ = os.RemoveAll(cache) }()
+	locks := lockdir.InMemory() // or lockdir.Open, among processes
+	path := filepath.Join(cache, "greeter@v1.0.0")
+	archive := fstest.MapFS{"doc/hello.txt": {Data: []byte("hello")}} // or a *zip.Reader
+
+	for range 2 {
+		err := once.Dir(context.Background(), locks, path, func(_ context.Context, draft string) error {
+			fmt.Println("unpacking")
+			return os.CopyFS(draft, archive)
+		})
+		if err != nil {
+			log.Panic(err)
+		}
+		text, err := os.ReadFile(filepath.Join(path, "doc", "hello.txt"))
+		fmt.Println(string(text), err)
+	}
+	// Output:
+	// unpacking
+	// hello <nil>
+	// hello <nil>
 }

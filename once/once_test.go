@@ -22,6 +22,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testproc.Role("builder", playBuilder)
+	testproc.Role("tree builder", playTreeBuilder)
 	leak.Main(m)
 }
 
