@@ -8,6 +8,7 @@ import (
 // Inheritable returns descriptors for [os/exec.Cmd.ExtraFiles]. If this process is
 // killed, the lease lasts until every process that has them open has ended. A
 // release still ends it at once. The caller closes them after starting the child.
+// The file of [AlsoFlock] is among them.
 //
 // They keep alive all of this Locker's leases, so use a Locker of its own for a
 // lease that is handed on. On Windows, and without a lock directory, the error is
@@ -16,9 +17,16 @@ func (l *Lease) Inheritable() ([]*os.File, error) {
 	if err := l.ended(); err != nil {
 		return nil, failed("inherit", l.Key(), err)
 	}
-	var files []*os.File
+	sources := make([]func() (*os.File, error), 0, len(l.grants)+1)
 	for _, grant := range l.grants {
-		f, err := grant.Inheritable()
+		sources = append(sources, grant.Inheritable)
+	}
+	if l.file != nil {
+		sources = append(sources, l.file.Inheritable)
+	}
+	var files []*os.File
+	for _, source := range sources {
+		f, err := source()
 		if err != nil {
 			for _, f := range files {
 				err = errors.Join(err, f.Close())

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/lockdir/lockdir/internal/errs"
+	"github.com/lockdir/lockdir/internal/flock"
 	"github.com/lockdir/lockdir/internal/local"
 )
 
@@ -21,6 +22,7 @@ type Lease struct {
 	label  string
 	values context.Context // the request's, for its values alone
 	base   *Lease          // what an upgraded lease rests on
+	file   *flock.Lock     // nil without AlsoFlock
 
 	releasing sync.Once
 	released  error // the result of the release
@@ -128,6 +130,9 @@ func (l *Lease) Verify() error {
 	if l.base != nil {
 		_ = l.base.Verify() // Its loss ends this lease too.
 	}
+	if err := l.verifyFile(); err != nil && !errors.Is(l.ended(), ErrReleased) {
+		return failed("verify", l.Key(), err)
+	}
 	return failed("verify", l.Key(), l.verify(l.grants))
 }
 
@@ -165,12 +170,14 @@ func (l *Lease) release() error {
 	return err
 }
 
-// drop releases the grants, the last first, so that the next caller who wants them all
-// finds the rest free. Its error names each key that could not be released, and the
+// drop releases the file and the grants, the last first, so that the next caller who
+// wants them all finds the rest free.
+// Its error names each key that could not be released, and the
 // first that was lost.
 func (l *Lease) drop() error {
 	var failures []error
 	var lost error
+	fileErr := l.unlockFile()
 	for i, grant := range slices.Backward(l.grants) {
 		err := grant.Release()
 		if err == nil {
@@ -183,5 +190,5 @@ func (l *Lease) drop() error {
 			failures = append(failures, e)
 		}
 	}
-	return errs.Join(append(failures, lost)...)
+	return errs.Join(append(failures, lost, fileErr)...)
 }

@@ -63,7 +63,8 @@ type Locker struct {
 	scope  any       // equal for Lockers on the same locks; the directory if there is one
 	owned  io.Closer // the store, if Open made it
 
-	observers atomic.Int64 // requests that have an OnWait running
+	observers atomic.Int64          // requests that have an OnWait running
+	cancelled atomic.Pointer[error] // the cause of the last CancelWaiters, for requests that wait for a file
 
 	lifetime context.Context // ends at Close
 	end      context.CancelFunc
@@ -127,7 +128,9 @@ func (l *Locker) Dir() string {
 // CancelWaiters fails the requests that wait on this Locker with cause, or with
 // [context.Canceled] if that is nil. Leases and later requests are not affected.
 func (l *Locker) CancelWaiters(cause error) {
-	l.queue.CancelAll(cmp.Or(cause, context.Canceled))
+	cause = cmp.Or(cause, context.Canceled)
+	l.cancelled.Store(&cause)
+	l.queue.CancelAll(cause)
 }
 
 // Close fails the requests that wait, and all later calls, with [ErrClosed].

@@ -8,6 +8,7 @@ import (
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/local"
 	"github.com/lockdir/lockdir/internal/option"
+	"github.com/lockdir/lockdir/internal/progress"
 	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
 )
@@ -23,6 +24,9 @@ type request struct {
 
 	waitsAt  time.Time     // when it first had to wait
 	observed chan struct{} // closed when the calls of OnWait have ended; nil if there were none
+
+	file      *wantedFile         // nil without AlsoFlock
+	announcer *progress.Announcer // nil until a request with Announce waits
 }
 
 // errTimeUp ends a wait at the limit of WaitAtMost.
@@ -38,12 +42,20 @@ func (r *request) apply(opts []Option) (err error) {
 
 // run returns a lease on all the keys, or an error and none of them. A call of OnWait
 // may still be running after an error.
-func (r *request) run(ctx context.Context) (*Lease, error) {
+func (r *request) run(ctx context.Context) (granted *Lease, _ error) {
+	defer func() {
+		if r.announcer != nil {
+			r.announcer.End(granted != nil)
+		}
+	}()
 	// Every key is checked before any is taken.
 	for _, key := range r.keys {
 		if err := r.check(ctx, key); err != nil {
 			return nil, r.fail(key, err)
 		}
+	}
+	if err := r.checkFile(ctx); err != nil {
+		return nil, r.fail(r.keys[0], err)
 	}
 	for {
 		lease := &Lease{locker: r.locker, keys: r.keys, mode: r.Mode, label: r.Label, values: r.caller, base: r.base}
@@ -111,7 +123,14 @@ func (r *request) fill(ctx context.Context, lease *Lease) (kept bool, err error)
 	}
 	// The token is the last key's. It was drawn when all were held, and so is newer
 	// than any earlier holder's, if the others are still held now.
-	err = lease.verify(lease.grants[:len(r.keys)-1])
+	earlier := lease.grants[:len(r.keys)-1]
+	if r.file != nil {
+		if err := r.lockFile(ctx, lease); err != nil {
+			return false, r.fail(r.keys[0], err)
+		}
+		earlier = lease.grants // The file came after them all.
+	}
+	err = lease.verify(earlier)
 	if !errs.Only(err, ErrLost) {
 		return false, r.fail(r.keys[0], err)
 	}
@@ -165,6 +184,9 @@ func (r *request) wait(ctx context.Context, req store.Request, asked *local.Requ
 	if r.OnWait != nil && !req.Try {
 		stop := r.observe(ctx, req.Key, asked)
 		defer stop()
+	}
+	if r.Announce != nil && !req.Try {
+		r.announceKey(ctx, req.Key, asked)
 	}
 	return asked.Wait()
 }

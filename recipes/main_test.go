@@ -36,6 +36,7 @@ func TestRecipes(t *testing.T) {
 		"skip-if-running": oneRunWinsAndTheRestSkip,
 		"compute-once":    tableIsBuiltOnceDespiteACrash,
 		"cache":           writerWaitsForReadersAndPreparesOnce,
+		"from-flock":      oldAndNewCopiesLoseNoIncrement,
 		"transfer":        transfersNeitherDeadlockNorOverdraw,
 	}
 	bin := build(t)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gofrs/flock"
+
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/election"
 	"github.com/lockdir/lockdir/fence"
@@ -226,4 +228,16 @@ func transfersNeitherDeadlockNorOverdraw(k kitchen) {
 		k.equal("transfer "+strconv.Itoa(n+1), all[n].Succeed(), want)
 	}
 	k.equal("lines in the ledger", strings.Count(read(k, k.path("ledger")), "\n"), 4)
+}
+
+func oldAndNewCopiesLoseNoIncrement(k kitchen) {
+	// The test plays an old copy that is slow.
+	slow := flock.New(k.path("counter.lock"))
+	must(k, slow.Lock())
+	old, current := k.start("-old", k.dir), k.start(k.dir)
+	current.Await(fmt.Sprintf(`for "counter": the file %q is locked`, slow.Path()))
+	must(k, slow.Unlock())
+	old.Succeed()
+	current.Succeed()
+	k.equal("the counter", read(k, k.path("counter")), "100\n")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/progress"
 )
 
 func newRun(dir *directory) *cobra.Command {
@@ -91,24 +92,19 @@ func (j *job) refused(err error) error {
 }
 
 // names names the keys in a message.
-func (j *job) names() string {
-	if len(j.keys) == 1 {
-		return brief(j.keys[0])
-	}
-	return fmt.Sprintf("%s and %d more", brief(j.keys[0]), len(j.keys)-1)
-}
+func (j *job) names() string { return progress.Names(j.keys) }
 
 // acquire waits for the keys, or for a signal.
 func (j *job) acquire(ctx context.Context, locks *lockdir.Locker, signals <-chan os.Signal) (*lockdir.Lease, error) {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	report := &progress{locks: locks, keys: j.keys, began: time.Now()}
+	report := newWaitReport(locks, j.keys)
 	caught := make(chan os.Signal, 1)
 	go func() {
 		defer close(caught)
 		var tick <-chan time.Time
 		if !j.quiet {
-			tick = time.Tick(time.Second)
+			tick = time.Tick(progress.Interval)
 		}
 		for {
 			select {
@@ -130,10 +126,10 @@ func (j *job) acquire(ctx context.Context, locks *lockdir.Locker, signals <-chan
 		sig = <-signals
 	}
 	if sig == nil {
-		report.finish(err == nil, j.names())
+		report.finish(err == nil)
 		return lease, err
 	}
-	report.finish(false, "")
+	report.finish(false)
 	if err == nil {
 		_ = lease.Release() // nothing was done under it
 	}

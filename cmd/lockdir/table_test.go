@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/progress"
 )
 
 func TestTableLinesUpOnATerminal(t *testing.T) {
@@ -48,11 +49,11 @@ func TestFittingCountsWrappedRows(t *testing.T) {
 
 func TestLiveLineNamesTheHolderIn80Columns(t *testing.T) {
 	since, long := time.Now().Add(time.Hour), "nightly-backup-of-the-whole-database"
-	for want, s := range map[string]standing{
-		`lockdir: #2 for "db" (0s), held by psql, pid 4211, 0s +1`:                     {"db", 2, []lockdir.Party{{PID: 4211, Program: "psql", Since: since}, {}}},
-		`lockdir: #1 for "nightly-bac... (0s), held by nightly-ba..., pid 4194304, 0s`: {long, 1, []lockdir.Party{{PID: 4194304, Label: long, Since: since}}},
+	for want, s := range map[string]progress.Standing{
+		`lockdir: #2 for "db" (0s), held by psql, pid 4211, 0s +1`:                     {Key: "db", Place: 2, Holders: []lockdir.Party{{PID: 4211, Program: "psql", Since: since}, {}}},
+		`lockdir: #1 for "nightly-bac... (0s), held by nightly-ba..., pid 4194304, 0s`: {Key: long, Place: 1, Holders: []lockdir.Party{{PID: 4194304, Label: long, Since: since}}},
 	} {
-		if got := s.short(since, 80-margin); got != want {
+		if got := liveLine(&s, since, 80-margin); got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/lockdir/lockdir/internal/progress"
 )
 
 // escape replaces what a terminal would act on, or not show, with Go's escapes.
@@ -36,7 +38,7 @@ func cell(text string) string {
 }
 
 // brief quotes the start of a key, for a message.
-func brief(key string) string { return clip(strconv.Quote(key), 60) }
+func brief(key string) string { return clip(progress.Brief(key), 60) }
 
 // clip shortens text to at most the given columns of a terminal.
 func clip(text string, columns int) string {
@@ -60,4 +62,4 @@ func pad(text string, columns int) string {
 }
 
 // age says how long ago t was, in whole seconds.
-func age(t time.Time) string { return max(time.Since(t), 0).Truncate(time.Second).String() }
+func age(t time.Time) string { return progress.Age(t) }

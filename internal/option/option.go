@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lockdir/lockdir/internal/progress"
 	"github.com/lockdir/lockdir/store"
 )
 
 // Set is the options of one request.
 type Set struct {
-	Mode    store.Mode
-	Label   string
-	Limit   time.Duration
-	Limited bool
-	OnWait  func(store.Status)
-	Grace   time.Duration // see [store.Request]; only the command sets it
+	Mode     store.Mode
+	Label    string
+	Limit    time.Duration
+	Limited  bool
+	OnWait   func(store.Status)
+	Flock    *string // the path given to AlsoFlock
+	Announce *progress.Output
+	Grace    time.Duration // see [store.Request]; only the command sets it
 }
 
 // Apply returns what opts add up to.

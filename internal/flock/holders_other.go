@@ -1,0 +1,5 @@
+//go:build !linux
+
+package flock
+
+func holders(string) []int { return nil }
