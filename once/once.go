@@ -62,7 +62,8 @@ func Dir(ctx context.Context, locks *lockdir.Locker, path string, build DirBuild
 	if build == nil {
 		return errNoBuilder
 	}
-	path = cmp.Or(strings.TrimRight(path, "/"+string(filepath.Separator)), path)
+	// A directory is often written with a slash at its end.
+	path = cmp.Or(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)), path)
 	return directory.ensure(ctx, locks, path, opts, func(ctx context.Context, guard *draft, publish publisher) error {
 		t, err := newTree(guard)
 		if err != nil {
