@@ -3,50 +3,57 @@
 package lockdir_test
 
 import (
-	"errors"
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
+
+	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/testproc"
 )
 
-const inheritVariable = "LOCKDIR_TEST_INHERIT"
-
-// handOn takes two keys, starts an heir that lives until stdin ends, and is killed.
-func handOn(t *testing.T, dir string) {
-	lease, err := open(t, dir).AcquireAll(t.Context(), []string{"a", "b"})
-	must(t, err)
-	heir := exec.Command("cat")
-	heir.Stdin = os.Stdin
-	heir.ExtraFiles, err = lease.Inheritable()
-	must(t, err)
-	must(t, errors.Join(heir.Start(), syscall.Kill(os.Getpid(), syscall.SIGKILL)))
-	select {}
+// The holder takes two keys, and starts an heir that lives until its input ends.
+func init() {
+	testproc.Role("holder with an heir", func(args []string) error {
+		locks, err := lockdir.Open(args[0])
+		if err != nil {
+			return err
+		}
+		lease, err := locks.AcquireAll(context.Background(), []string{"a", "b"})
+		if err != nil {
+			return err
+		}
+		heir := exec.Command("cat")
+		heir.Stdin = os.Stdin
+		heir.ExtraFiles, err = lease.Inheritable()
+		if err != nil {
+			return err
+		}
+		if err := heir.Start(); err != nil {
+			return err
+		}
+		fmt.Println("handed on")
+		return heir.Wait()
+	})
 }
 
 func TestAnInheritedLeaseLastsUntilTheHeirEnds(t *testing.T) {
-	if dir := os.Getenv(inheritVariable); dir != "" {
-		handOn(t, dir)
-	}
 	t.Parallel()
 	dir := t.TempDir()
-	program, err := os.Executable()
-	must(t, err)
-	stdin, lifeline, err := os.Pipe()
-	must(t, err)
-	defer lifeline.Close() //nolint:errcheck // closed below, unless the test fails
-	holder := exec.Command(program, "-test.run=^"+t.Name()+"$")
-	holder.Env, holder.Stdin, holder.Stdout = append(os.Environ(), inheritVariable+"="+dir), stdin, os.Stderr
-	if err := errors.Join(holder.Run(), stdin.Close()); holder.ProcessState.ExitCode() != -1 {
-		t.Fatalf("the holder ended with %v, want it killed", err)
+	holder := testproc.Play(t, "holder with an heir", dir)
+	holder.Expect("handed on")
+	holder.Kill()
+	if state := holder.Wait(); state.Exited() {
+		t.Fatalf("the holder ended with %v, want it killed", state)
 	}
 
 	locks := open(t, dir)
-	_, err = locks.Prune(t.Context())
+	_, err := locks.Prune(t.Context())
 	must(t, err)
 	wantBusy(t, locks, "a")
 	next := queue(t, locks, "b")
-	must(t, lifeline.Close())
+	must(t, holder.Input.Close())
 	next.granted()
 	hold(t, locks, "a")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/lockdir/lockdir"
@@ -29,7 +30,7 @@ func TestOpenRefusesWhatCannotWork(t *testing.T) {
 		opts      []lockdir.LockerOption
 	}{
 		{dir: "", says: "empty"},
-		{dir: file, says: "file"},
+		{dir: file, says: filepath.Base(file) + ": " + syscall.ENOTDIR.Error()},
 		{dir: newer, says: "newer format 99"},
 		{dir: t.TempDir(), says: "Unordered", opts: []lockdir.LockerOption{lockdir.Unordered(), lockdir.WritersFirst()}},
 	} {

@@ -20,7 +20,8 @@ func leaveTheDead(t *testing.T, dir string) {
 	doomed.Ask(testproc.Ask{Key: "live", Label: "waiter"})
 	testproc.Eventually(t, "the child waits", func() bool {
 		st, err := doomed.Status("live")
-		return err == nil && len(st.Waiters) == 1
+		must(t, err)
+		return len(st.Waiters) == 1
 	})
 	doomed.Kill()
 }

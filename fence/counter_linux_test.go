@@ -30,8 +30,8 @@ func TestAFullDiskIsNotTakenForDamage(t *testing.T) {
 	image, dir := filepath.Join(t.TempDir(), "btrfs"), t.TempDir()
 	noError(t, os.WriteFile(image, nil, 0o600))
 	noError(t, os.Truncate(image, 32<<20))
-	testproc.Talk(t, exec.Command("mkfs.btrfs", "--quiet", "--mixed", image)).Succeed()
-	testproc.Talk(t, exec.Command("mount", "-o", "loop", image, dir)).Succeed()
+	testproc.Run(t, "mkfs.btrfs", "--quiet", "--mixed", image)
+	testproc.Run(t, "mount", "-o", "loop", image, dir)
 	t.Cleanup(func() { noError(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	c := openCounter(t, dir)
 	last := drawAbove(t, c, 0)
@@ -54,6 +54,6 @@ func TestAFullDiskIsNotTakenForDamage(t *testing.T) {
 	}
 
 	noError(t, errors.Join(filler.Close(), os.Remove(filler.Name())))
-	testproc.Talk(t, exec.Command("sync", "--file-system", dir)).Succeed()
+	testproc.Run(t, "sync", "--file-system", dir)
 	drawAbove(t, c, last)
 }

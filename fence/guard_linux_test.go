@@ -2,7 +2,6 @@ package fence_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -17,15 +16,9 @@ func TestGuardRemembersAfterPowerLossInTheWrite(t *testing.T) {
 	}
 	image := filepath.Join(t.TempDir(), "image")
 	g := newGuarded(t)
-	system := func(args ...string) {
-		t.Helper()
-		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("%q: %v: %s", args, err, out)
-		}
-	}
 	mounted := func(image string, use func()) {
-		system("mount", "-o", "loop,commit=600", image, g.dir)
-		defer system("umount", "--lazy", g.dir)
+		testproc.Run(t, "mount", "-o", "loop,commit=600", image, g.dir)
+		defer testproc.Run(t, "umount", "--lazy", g.dir)
 		use()
 	}
 	cut := func(name string) error {
@@ -36,7 +29,7 @@ func TestGuardRemembersAfterPowerLossInTheWrite(t *testing.T) {
 		return os.WriteFile(image+name, disk, 0o600)
 	}
 
-	system("mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", image, "4M")
+	testproc.Run(t, "mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", image, "4M")
 	mounted(image, func() {
 		for _, token := range []fence.Token{10, 20} {
 			g.want(g.Do(t.Context(), token, func() error { return cut(token.String()) }), nil)

@@ -1,5 +1,7 @@
 package fsx
 
+var ErrNoEvents = errNoEvents
+
 // WithoutDelivery runs f while events back up.
 func WithoutDelivery(f func()) {
 	hub.mu.Lock()

@@ -3,6 +3,7 @@
 package fsx_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -136,6 +137,9 @@ func TestARefusedWatcherIsAnErrorAndIsAskedForAgain(t *testing.T) {
 	}
 	testproc.Eventually(t, "a watch succeeds", func() bool {
 		_, err := w.Watch(d.Path(), c)
+		if !errors.Is(err, fsx.ErrNoEvents) { // the refusal is remembered for a while
+			must(t, err)
+		}
 		return err == nil
 	})
 	must(t, d.Create("file", nil))

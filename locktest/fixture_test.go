@@ -238,13 +238,17 @@ func TestAValueThatCannotTravelIsTornDown(t *testing.T) {
 func TestABrokenUserFailsAndStillTearsDown(t *testing.T) {
 	locks, ctx := freshDir(t), t.Context()
 	var c counter
+	var breakErr error
 	s := runSpy("TestA", func(t testing.TB) {
 		c.fixture("count").Use(t)
-		keys, _ := locks.Keys(ctx)
+		keys, err := locks.Keys(ctx)
+		breakErr = err
 		for _, key := range keys {
-			_, _ = locks.Break(ctx, key) // a failure shows below
+			_, err := locks.Break(ctx, key)
+			breakErr = errors.Join(breakErr, err)
 		}
 	})
+	must(t, breakErr)
 	contains(t, s.errors, "lease lost")
 	if c.live.Load() != 0 {
 		t.Error("the fixture was not torn down")

@@ -15,7 +15,8 @@ func TestAFrozenOwnerIsAliveAndAZombieIsDead(t *testing.T) {
 	examine(t, o.dir, o.name, false)
 	o.KillUnreaped()
 	testproc.Eventually(t, "the zombie counts as dead", func() bool {
-		_, dead, _ := staleness.Examine(o.dir, o.name)
+		_, dead, err := staleness.Examine(o.dir, o.name)
+		must(t, err)
 		return dead
 	})
 }

@@ -36,11 +36,21 @@ func openStore(t *testing.T, dir string) *ticketqueue.Store {
 	return s
 }
 
+// getsWithin reports false if the time ran out. Any other error fails the test.
 func getsWithin(t *testing.T, s store.Store, mode store.Mode, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
 	claim, err := store.Acquire(ctx, s, store.Request{Key: "k", Mode: mode})
-	return err == nil && claim.Release() == nil
+	if errors.Is(err, context.DeadlineExceeded) {
+		return false
+	}
+	if err == nil {
+		err = claim.Release()
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return true
 }
 
 func TestRequestsThatGiveUpSoonPassAFrozenWaiterBetweenThem(t *testing.T) {

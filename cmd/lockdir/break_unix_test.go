@@ -12,10 +12,10 @@ func TestAfterABreakTheNextJobStartsWhenTheOldOneHasEnded(t *testing.T) {
 	old := w.script("exec "+step, "--grace", "1m")
 	old.ready()
 	breaker := w.start(w.command("lockdir", "break", "k"))
-	old.expect(got(syscall.SIGTERM))
+	old.Match(got(syscall.SIGTERM))
 	w.wantKeptForStep(old)
 	old.wantExit(exitLost)
-	breaker.expect("evicted")
+	breaker.Match("evicted")
 	breaker.wantExit(0)
 }
 
@@ -23,7 +23,7 @@ func TestABreakFreesTheKeyOfAFrozenJobAfterItsGrace(t *testing.T) {
 	w := newWorld(t)
 	old := w.script("exec "+step, "--grace", "0")
 	old.ready()
-	group := -old.cmd.Process.Pid
+	group := -old.Process.Pid
 	must(t, syscall.Kill(group, syscall.SIGSTOP))
 	next := w.run("-q", "k", "--", "helper", "args")
 	w.awaitWaiters("k", 1)

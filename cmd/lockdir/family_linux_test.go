@@ -29,7 +29,7 @@ func TestPID1ReapsOrphans(t *testing.T) {
 	// A zombie has an entry in /proc, and the output of $(...) ends when the orphan does.
 	s := w.unshared(`exec lockdir run k -c 'orphan=$(true & echo $!); while [ -e /proc/$orphan ]; do sleep .01; done; echo reaped by $PPID.'`,
 		"--pid", "--fork", "--kill-child", "--mount-proc")
-	s.expect(`reaped by 1\.`)
+	s.Match(`reaped by 1\.`)
 	s.wantExit(0)
 }
 
@@ -37,7 +37,7 @@ func TestWithoutProcAJobThatWasCutShortKeepsItsKey(t *testing.T) {
 	w := newWorld(t)
 	s := w.unshared(hideProc + `exec lockdir run k -c 'helper catch; echo done'`)
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.Process.Signal(syscall.SIGTERM))
 	w.wantKeptForStep(s)
 	s.wantExit(143)
 }
@@ -46,8 +46,8 @@ func TestWithoutProcACommandThatClosesItsDescriptorsKeepsTheKey(t *testing.T) {
 	w := newWorld(t)
 	s := w.unshared(hideProc + "exec lockdir run k -- " + closer)
 	s.ready()
-	s.flush(s.cmd.Process.Pid)
-	must(t, s.cmd.Process.Kill())
+	s.flush(s.Process.Pid)
+	must(t, s.Process.Kill())
 	w.wantKeptForStep(s)
 }
 
@@ -55,12 +55,12 @@ func TestACommandThatClosesItsDescriptorsKeepsOutAnotherPIDNamespace(t *testing.
 	w := newWorld(t)
 	s := w.start(w.command("sh", "-c", "exec lockdir run k -- "+closer))
 	s.ready()
-	s.flush(s.cmd.Process.Pid)
-	must(t, s.cmd.Process.Kill())
+	s.flush(s.Process.Pid)
+	must(t, s.Process.Kill())
 	next := w.unshared("exec lockdir run k -- echo overlap", "--pid", "--fork", "--kill-child", "--mount-proc")
-	next.expect("lockdir: waiting|overlap")
+	next.Match("lockdir: waiting|overlap")
 	next.wantCount("overlap", 0)
-	s.send("quit\n")
+	s.Say("quit")
 	next.wantExit(0)
 }
 
@@ -69,9 +69,9 @@ func TestADescendantWithoutTheDescriptorKeepsTheKeyIfRunIsThenKilled(t *testing.
 	w := newWorld(t)
 	s := w.script(closer + "; echo done")
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
-	s.expect("the command has ended")
-	must(t, s.cmd.Process.Kill())
+	must(t, s.Process.Signal(syscall.SIGTERM))
+	s.Match("the command has ended")
+	must(t, s.Process.Kill())
 	w.wantKeptForStep(s)
 }
 
@@ -90,13 +90,13 @@ func TestRareSignalsReachTheCommandOnce(t *testing.T) {
 	w := newWorld(t)
 	s := w.script("exec helper catch")
 	s.ready()
-	wrapper := s.cmd.Process.Pid
+	wrapper := s.Process.Pid
 	s.flush(wrapper)
 	signals := []syscall.Signal{syscall.SIGABRT, syscall.SIGPWR, syscall.SIGWINCH, syscall.SIGSEGV, syscall.SIGXCPU, 35, 64}
 	for round, target := range []int{wrapper, -wrapper} {
 		for _, sig := range signals {
 			must(t, syscall.Kill(target, sig))
-			s.expect(got(sig) + "|goroutine ")
+			s.Match(got(sig) + "|goroutine ")
 			s.wantCount("goroutine ", 0)
 		}
 		s.flush(wrapper)

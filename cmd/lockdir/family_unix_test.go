@@ -39,10 +39,10 @@ func TestKeyOfAJobThatWasCutShortStaysUntilItsDescendantsEnd(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			s := w.script("echo shell $$.; " + c.script)
-			command, err := strconv.Atoi(s.expect(`shell (\d+)\.`))
+			command, err := strconv.Atoi(s.Match(`shell (\d+)\.`))
 			must(t, err)
 			s.ready()
-			wrapper := s.cmd.Process.Pid
+			wrapper := s.Process.Pid
 			must(t, syscall.Kill(map[string]int{"run": wrapper, "group": -wrapper, "command": command}[c.to], c.signal))
 			w.wantKeptForStep(s)
 			s.wantExit(c.status)
@@ -57,9 +57,9 @@ func TestWaitForDescendantsIsExplainedAndOutlastsSignals(t *testing.T) {
 	w := newWorld(t)
 	s := w.script(step + "; echo done")
 	pid := s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
-	s.expect(`lockdir: the command has ended; keeping "k" .*\(pid ` + strconv.Itoa(pid) + `\)`)
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.Process.Signal(syscall.SIGTERM))
+	s.Match(`lockdir: the command has ended; keeping "k" .*\(pid ` + strconv.Itoa(pid) + `\)`)
+	must(t, s.Process.Signal(syscall.SIGTERM))
 	w.wantKeptForStep(s)
 	s.wantExit(143)
 }
@@ -69,7 +69,7 @@ func TestADaemonDoesNotKeepTheKeyOfAJobThatWasCutShort(t *testing.T) {
 	w := newWorld(t)
 	s := w.script("setsid " + step + " & wait")
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.Process.Signal(syscall.SIGTERM))
 	s.wantExit(143)
 	w.hold("k")
 	s.alive()
@@ -80,7 +80,7 @@ func TestACommandsOwnSessionIsNoDaemon(t *testing.T) {
 	w := newWorld(t)
 	s := w.run("k", "--", "setsid", "sh", "-c", "helper catch; echo done")
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.Process.Signal(syscall.SIGTERM))
 	w.wantKeptForStep(s)
 }
 
@@ -88,7 +88,7 @@ func TestAChildFromBeforeTheExecIsNotWaitedFor(t *testing.T) {
 	w := newWorld(t)
 	s := w.start(w.command("sh", "-c", `mkfifo log; cat log & exec lockdir run k -- helper echo >log`))
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.Process.Signal(syscall.SIGTERM))
 	s.wantExit(143)
 }
 
@@ -96,18 +96,18 @@ func TestLostLeaseEndsTheDescendantsThatRunWaitsFor(t *testing.T) {
 	w := newWorld(t)
 	s := w.script(step+"; echo done", "--grace", ".1")
 	s.ready()
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
-	s.expect("the command has ended")
+	must(t, s.Process.Signal(syscall.SIGTERM))
+	s.Match("the command has ended")
 	w.evict("k")
 	s.wantExit(exitLost)
-	s.await(s.quiet, "the end of the descendants")
+	s.Finish()
 }
 
 func TestRunWorksWithFewDescriptors(t *testing.T) {
 	w := newWorld(t)
 	s := w.start(w.command("sh", "-c", `ulimit -n 32; exec lockdir run k -c 'exec 3>x 9>x; exec helper echo'`))
-	s.expect(`ready \d+|lockdir: .*`)
+	s.Match(`ready \d+|lockdir: .*`)
 	s.wantCount("lockdir: ", 0)
-	must(t, s.cmd.Process.Kill())
+	must(t, s.Process.Kill())
 	w.wantKeptForStep(s)
 }

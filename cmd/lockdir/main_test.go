@@ -35,7 +35,13 @@ func TestMain(m *testing.M) {
 	leak.Main(m)
 }
 
+// systemVerbs are the helper's verbs that not every system has.
+var systemVerbs = map[string]func(args []string) error{}
+
 func helper(verb string, args []string) (err error) {
+	if do := systemVerbs[verb]; do != nil {
+		return do(args)
+	}
 	switch verb {
 	case "args":
 		_, err = fmt.Printf("%q\n", args)

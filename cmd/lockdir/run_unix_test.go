@@ -57,7 +57,7 @@ func TestDefaultDirectoryIsTheSameInEveryEnvironment(t *testing.T) {
 	cron := w.command("lockdir", "run", "-n", "-k", key, "--", "/bin/sh", "-c", ":")
 	cron.Env = []string{}
 	w.start(cron).wantExit(exitBusy)
-	s.send("quit\n")
+	s.Say("quit")
 	s.wantExit(0)
 }
 
@@ -65,20 +65,20 @@ func TestKeyStaysHeldUntilTheCommandOfAKilledWrapperEnds(t *testing.T) {
 	w := newWorld(t)
 	s := w.run("k", "--", "sh", "-c", "exec 3>x 4>x 5>x 6>x 7>x 8>x 9>x; exec helper echo")
 	s.ready()
-	must(t, s.cmd.Process.Kill())
-	s.await(s.ended, "the wrapper's death")
+	must(t, s.Process.Kill())
+	s.Wait()
 	try := w.run("-n", "k", "--", "true")
 	try.wantExit(exitBusy)
 	if w.status("k").Holders[0].Orphaned {
-		try.expect("its child still runs")
-		w.start(w.command("lockdir", "status")).expect(`k +held by child +exclusive +` + strconv.Itoa(s.cmd.Process.Pid) + ` \(exited`)
+		try.Match("its child still runs")
+		w.start(w.command("lockdir", "status")).Match(`k +held by child +exclusive +` + strconv.Itoa(s.Process.Pid) + ` \(exited`)
 	} else if staleness.Self().Start != 0 { // it takes the PID check to tell
 		t.Errorf("the holder is not shown as orphaned")
 	}
 	next := w.run("k", "--", "true")
 	w.awaitWaiters("k", 1)
 	s.alive()
-	s.send("quit\n")
+	s.Say("quit")
 	next.wantExit(0)
 }
 
@@ -91,18 +91,20 @@ func TestACommandThatClosesItsDescriptorsKeepsTheKeyOfAKilledWrapper(t *testing.
 	s := w.run("k", "--", bash, "-c", `for fd in {3..99}; do eval "exec $fd>&-"; done; exec helper echo`)
 	command := strconv.Itoa(s.ready())
 	testproc.Eventually(t, "the record names an heir", func() bool {
-		records, _ := filepath.Glob(filepath.Join(w.locks.Dir(), "keys", "k", "*.lock"))
-		text, _ := os.ReadFile(records[0])
+		records, err := filepath.Glob(filepath.Join(w.locks.Dir(), "keys", "k", "*.lock"))
+		must(t, err)
+		text, err := os.ReadFile(records[0])
+		must(t, err)
 		return strings.Contains(string(text), "\nheir ")
 	})
-	must(t, s.cmd.Process.Kill())
-	s.await(s.ended, "the wrapper's death")
+	must(t, s.Process.Kill())
+	s.Wait()
 	w.run("-n", "k", "--", "true").wantExit(exitBusy)
-	w.start(w.command("lockdir", "status")).expect(`\(exited; child ` + command + `\)`)
-	w.start(w.command("lockdir", "status", "--json")).expect(`"child_pid":` + command + `,`)
+	w.start(w.command("lockdir", "status")).Match(`\(exited; child ` + command + `\)`)
+	w.start(w.command("lockdir", "status", "--json")).Match(`"child_pid":` + command + `,`)
 	next := w.run("k", "--", "true")
 	w.awaitWaiters("k", 1)
-	s.send("quit\n")
+	s.Say("quit")
 	next.wantExit(0)
 }
 
@@ -112,11 +114,11 @@ func TestLostLeaseFailsTheRunWhateverTheCommandReturns(t *testing.T) {
 	pid := s.ready()
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	must(t, os.RemoveAll(w.locks.Dir()))
-	s.expect("got <terminated>")
-	s.flush(s.cmd.Process.Pid) // signals are still relayed
-	s.send("quit\n")
+	s.Match("got <terminated>")
+	s.flush(s.Process.Pid) // signals are still relayed
+	s.Say("quit")
 	s.wantExit(exitLost)
-	s.expect(`lockdir: "k": lease lost`)
+	s.Match(`lockdir: "k": lease lost`)
 }
 
 func TestLostLeaseKillsACommandThatStays(t *testing.T) {
@@ -125,7 +127,7 @@ func TestLostLeaseKillsACommandThatStays(t *testing.T) {
 	s.ready()
 	w.evict("k")
 	s.wantExit(exitLost)
-	s.await(s.quiet, "the end of the command")
+	s.Finish()
 }
 
 func TestLostLeaseEndsTheCommandsDescendants(t *testing.T) {
@@ -135,14 +137,14 @@ func TestLostLeaseEndsTheCommandsDescendants(t *testing.T) {
 		s.ready()
 		w.evict("k")
 		s.wantExit(exitLost)
-		s.await(s.quiet, "the end of the descendants")
+		s.Finish()
 	}
 }
 
 func TestStatusWritesNothing(t *testing.T) {
 	w := newWorld(t)
 	dead := w.run("dead", "--", "sh", "-c", "kill -KILL $PPID")
-	dead.await(dead.quiet, "the end of the run")
+	dead.Finish()
 	w.hold("k")
 	files := func() map[string]time.Time {
 		changed := map[string]time.Time{}
@@ -158,7 +160,7 @@ func TestStatusWritesNothing(t *testing.T) {
 	defer func() { must(t, os.Chmod(w.locks.Dir(), 0o700)) }()
 	before := files()
 	s := w.start(w.command("lockdir", "status"))
-	s.expect(`\nk +held`)
+	s.Match(`\nk +held`)
 	s.wantExit(0)
 	if after := files(); !maps.Equal(before, after) {
 		t.Errorf("the directory changed from\n%v to\n%v", before, after)
@@ -172,6 +174,6 @@ func TestNoPermissionIsNotBusy(t *testing.T) {
 	w := newWorld(t)
 	must(t, os.Chmod(w.locks.Dir(), 0o500))
 	s := w.run("-n", "k", "--", "true")
-	s.expect("permission denied")
+	s.Match("permission denied")
 	s.wantExit(exitPermission)
 }

@@ -19,8 +19,8 @@ func TestKilledWrapperTakesItsJobWithIt(t *testing.T) {
 	w := newWorld(t)
 	s := w.run("k", "--", "helper", "foreground", "helper", "echo")
 	s.ready()
-	must(t, s.cmd.Process.Kill())
-	s.await(s.quiet, "the end of the command and its child")
+	must(t, s.Process.Kill())
+	s.Finish()
 	w.hold("k")
 }
 
@@ -30,7 +30,7 @@ func TestLostLeaseEndsTheJob(t *testing.T) {
 	s.ready()
 	w.evict("k")
 	s.wantExit(exitLost)
-	s.await(s.quiet, "the end of the command and its child")
+	s.Finish()
 }
 
 // endCommand ends the command of s with the given exit code, once that has a child.
@@ -57,19 +57,17 @@ func TestKeyOfAnInterruptedCommandStaysUntilItsDescendantsEnd(t *testing.T) {
 	w.wantKeptForStep(s)
 }
 
-func TestADaemonCanBreakAwayFromTheJob(t *testing.T) {
-	if os.Getenv("BREAK_AWAY") != "" { // this is the command
-		daemon := attached([]string{"helper", "echo"})
+func init() {
+	systemVerbs["break-away"] = func(args []string) error {
+		daemon := attached(args)
 		daemon.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_BREAKAWAY_FROM_JOB}
-		must(t, daemon.Run())
-		return
+		return daemon.Run()
 	}
+}
+
+func TestADaemonCanBreakAwayFromTheJob(t *testing.T) {
 	w := newWorld(t)
-	self, err := os.Executable()
-	must(t, err)
-	cmd := w.command("lockdir", "run", "k", "--", self, "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(cmd.Env, "BREAK_AWAY=1")
-	s := w.start(cmd)
+	s := w.run("k", "--", "helper", "break-away", "helper", "echo")
 	s.ready()
 	w.evict("k")
 	s.wantExit(exitLost)

@@ -34,7 +34,7 @@ func (s *session) flush(wrapper int) {
 	s.t.Helper()
 	for range 2 {
 		must(s.t, syscall.Kill(wrapper, syscall.SIGUSR2))
-		s.expect(got(syscall.SIGUSR2))
+		s.Match(got(syscall.SIGUSR2))
 	}
 }
 
@@ -66,14 +66,14 @@ func TestSignalsReachTheCommandOnce(t *testing.T) {
 			for round, target := range []int{-wrapper, wrapper, -wrapper} {
 				for _, sig := range signals {
 					must(t, syscall.Kill(target, sig))
-					s.expect(got(sig))
+					s.Match(got(sig))
 				}
 				s.flush(wrapper)
 				for _, sig := range signals {
 					s.wantCount(got(sig), round+1)
 				}
 			}
-			s.send("quit\n")
+			s.Say("quit")
 			s.wantExit(0)
 		})
 	}
@@ -90,9 +90,9 @@ func TestSignalDuringTheWaitLeavesTheQueue(t *testing.T) {
 		w.awaitWaiters("k", 1)
 		must(t, cmd.Process.Signal(sig))
 		s.wantExit(exitSignalled + int(sig))
-		s.await(s.quiet, "the end of the output")
-		if s.printed() != "" {
-			t.Errorf("after %s, it printed %q", sig, s.printed())
+		s.Finish()
+		if s.Transcript() != "" {
+			t.Errorf("after %s, it printed %q", sig, s.Transcript())
 		}
 	}
 	// It left, and did not just die.
@@ -106,8 +106,8 @@ func TestResizeEndsNoWait(t *testing.T) {
 	holder := w.hold("k")
 	s := w.run("k", "--", "true")
 	w.awaitWaiters("k", 1)
-	must(t, s.cmd.Process.Signal(syscall.SIGWINCH))
-	s.expect("lockdir: waiting")
+	must(t, s.Process.Signal(syscall.SIGWINCH))
+	s.Match("lockdir: waiting")
 	must(t, holder.Release())
 	s.wantExit(0)
 }
@@ -119,7 +119,7 @@ func TestKillingTheGroupFreesTheKey(t *testing.T) {
 	s := w.start(cmd)
 	s.ready()
 	must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL))
-	s.await(s.quiet, "the end of the command")
+	s.Finish()
 	w.hold("k")
 }
 

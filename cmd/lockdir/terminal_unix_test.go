@@ -37,7 +37,7 @@ func (w *world) inTerminal(cmd *exec.Cmd) *session {
 	heedSignals(w.T)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 60})
 	must(w, err)
-	return w.attend(cmd, terminal, terminal)
+	return &session{testproc.Attend(w.T, cmd, terminal, terminal), w.T}
 }
 
 // typeAtShell starts an interactive bash, and types a line.
@@ -52,14 +52,14 @@ func (w *world) typeAtShell(line string) *session {
 
 func (s *session) enter(line string) {
 	s.t.Helper()
-	s.expect(prompt)
-	s.send(line + "\n")
+	s.Match(prompt)
+	s.Say(line)
 }
 
 func (s *session) wantShellStatus(want string) {
 	s.t.Helper()
 	s.enter("echo status=$?.")
-	if got := s.expect(`status=(\d+)\.`); got != want {
+	if got := s.Match(`status=(\d+)\.`); got != want {
 		s.t.Fatalf("the shell saw status %s, want %s", got, want)
 	}
 }
@@ -70,21 +70,21 @@ func TestKeyboardSignalsReachTheCommandOnce(t *testing.T) {
 	s.ready()
 	wrapper := w.status("k").Holders[0].PID
 	s.flush(wrapper)
-	s.send(ctrlC)
-	s.expect(got(syscall.SIGINT))
-	s.send(ctrlBackslash)
-	s.expect(got(syscall.SIGQUIT))
-	must(t, pty.Setsize(s.input, &pty.Winsize{Rows: 30, Cols: 90}))
-	s.expect(got(syscall.SIGWINCH))
+	s.Type(ctrlC)
+	s.Match(got(syscall.SIGINT))
+	s.Type(ctrlBackslash)
+	s.Match(got(syscall.SIGQUIT))
+	must(t, pty.Setsize(s.Input, &pty.Winsize{Rows: 30, Cols: 90}))
+	s.Match(got(syscall.SIGWINCH))
 	s.flush(wrapper)
 	// From another terminal, it comes to the wrapper alone.
 	must(t, syscall.Kill(wrapper, syscall.SIGINT))
-	s.expect(got(syscall.SIGINT))
+	s.Match(got(syscall.SIGINT))
 	s.flush(wrapper)
 	s.wantCount(got(syscall.SIGINT), 2)
 	s.wantCount(got(syscall.SIGQUIT), 1)
 	s.wantCount(got(syscall.SIGWINCH), 1)
-	s.send("quit\n")
+	s.Say("quit")
 	s.wantShellStatus("0")
 }
 
@@ -92,15 +92,15 @@ func TestCtrlCEndsAShellLoop(t *testing.T) {
 	w := newWorld(t)
 	const loop = `bash -c 'while :; do lockdir run k -- sh -c "read line; echo got \$line; read line"; done'`
 	s := w.typeAtShell(loop)
-	s.send("going\n")
-	s.expect("got going")
-	s.send(ctrlC)
+	s.Say("going")
+	s.Match("got going")
+	s.Type(ctrlC)
 	s.wantShellStatus("130")
 
 	w.hold("k")
 	s.enter(loop)
 	w.awaitWaiters("k", 1)
-	s.send(ctrlC)
+	s.Type(ctrlC)
 	s.wantShellStatus("130")
 }
 
@@ -122,21 +122,21 @@ func TestCtrlZStopsTheJobAndKeepsTheKey(t *testing.T) {
 	wrapper := w.status("k").Holders[0].PID
 	s.flush(wrapper)
 	for range 2 {
-		s.send(ctrlZ)
-		s.expect("Stopped")
+		s.Type(ctrlZ)
+		s.Match("Stopped")
 		testproc.Eventually(t, "the command stops too", func() bool { return stopped(command) })
 		s.enter("lockdir run -n k true")
 		s.wantShellStatus("75")
 		s.enter("fg")
-		s.expect("helper catch")
+		s.Match("helper catch")
 		s.flush(wrapper)
 		s.alive()
 	}
-	s.send(ctrlC)
-	s.expect(got(syscall.SIGINT))
+	s.Type(ctrlC)
+	s.Match(got(syscall.SIGINT))
 	s.flush(wrapper)
 	s.wantCount(got(syscall.SIGINT), 1)
-	s.send("quit\n")
+	s.Say("quit")
 	s.wantShellStatus("0")
 }
 
@@ -151,13 +151,13 @@ func TestFullScreenProgramsWork(t *testing.T) {
 			page := "top of page\n" + strings.Repeat("line\n", 30) + "second screen\n" + strings.Repeat("line\n", 60)
 			must(t, os.WriteFile(filepath.Join(w.work, "page"), []byte(page), 0o600))
 			s := w.typeAtShell(line)
-			s.expect("top of page")
-			s.send(" ") // no newline: the terminal is raw
-			s.expect("second screen")
+			s.Match("top of page")
+			s.Type(" ") // no newline: the terminal is raw
+			s.Match("second screen")
 			if w.status("k").Idle() {
 				t.Error("the key is free")
 			}
-			s.send("q")
+			s.Type("q")
 			s.wantShellStatus("0")
 			w.hold("k")
 		})
@@ -183,9 +183,9 @@ func TestLongWaitIsOneLiveLineOnATerminal(t *testing.T) {
 	holder := w.hold("k", lockdir.Label(strings.Repeat("long ", 50)))
 	s := w.inTerminal(w.command("lockdir", "run", "k", "--", "helper", "echo"))
 	const line = `\rlockdir: #1 for "k" \(\d+s\), held by "long[^\r\n]*`
-	s.expect("^" + line + line)
+	s.Match("^" + line + line)
 	must(t, holder.Release())
-	s.expect(`\r {58}\rready \d+\.\r\n`)
+	s.Match(`\r {58}\rready \d+\.\r\n`)
 	s.wantCount("\n", 1)
 }
 
@@ -193,7 +193,7 @@ func TestBackgroundWaitDoesNotRedrawTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	holder := w.hold("k")
 	s := w.typeAtShell("lockdir run k -- true & wait $!")
-	s.expect(`lockdir: waiting .*\)\r\n`)
+	s.Match(`lockdir: waiting .*\)\r\n`)
 	must(t, holder.Release())
 	s.wantShellStatus("0")
 }
@@ -201,17 +201,17 @@ func TestBackgroundWaitDoesNotRedrawTheTerminal(t *testing.T) {
 func TestWatchRedrawsATerminal(t *testing.T) {
 	w := newWorld(t)
 	s := w.typeAtShell("lockdir status --watch k")
-	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +free`)
+	s.Match(`\x1b\[H\x1b\[JKEY .*\nk +free`)
 	w.hold("k")
-	s.expect(`\x1b\[H\x1b\[JKEY .*\nk +held`)
-	s.send(ctrlC)
+	s.Match(`\x1b\[H\x1b\[JKEY .*\nk +held`)
+	s.Type(ctrlC)
 	s.wantShellStatus("130")
 }
 
 func TestWatchFitsATerminal(t *testing.T) {
 	w := newWorld(t)
 	s := w.typeAtShell("lockdir status --watch k{1..30}")
-	s.expect(`\nk21 +free\r\n\.\.\. 9 more\r\n`)
-	s.send(ctrlC)
+	s.Match(`\nk21 +free\r\n\.\.\. 9 more\r\n`)
+	s.Type(ctrlC)
 	s.wantShellStatus("130")
 }

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/testproc"
@@ -105,103 +100,29 @@ func (w *world) evict(key string) {
 func (w *world) wantKeptForStep(s *session) {
 	w.Helper()
 	next := w.run("k", "--", "helper", "args", "overlap")
-	next.expect("lockdir: waiting|overlap")
+	next.Match("lockdir: waiting|overlap")
 	next.wantCount("overlap", 0)
 	s.alive()
-	s.send("quit\n")
+	s.Say("quit")
 	next.wantExit(0)
 }
 
-// session is a process that a test talks to. Its descendants share its input and
-// output, which so outlive it.
+// session is a dialogue with the command or a shell, and the checks that many tests make.
 type session struct {
-	t     *testing.T
-	cmd   *exec.Cmd
-	input *os.File
-	ended chan struct{} // the process has
-	quiet chan struct{} // the output has ended
-
-	mu     sync.Mutex
-	output string
-	unread int // where expect goes on
+	*testproc.Dialogue
+	t *testing.T
 }
 
-// start runs a command with pipes for its input, and for both outputs.
-func (w *world) start(cmd *exec.Cmd) *session {
-	stdin, input, err := os.Pipe()
-	must(w, err)
-	output, stdout, err := os.Pipe()
-	must(w, err)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stdout
-	must(w, errors.Join(cmd.Start(), stdin.Close(), stdout.Close()))
-	return w.attend(cmd, input, output)
-}
+func (w *world) start(cmd *exec.Cmd) *session { return &session{testproc.Talk(w.T, cmd), w.T} }
 
 func (w *world) run(args ...string) *session {
 	return w.start(w.command(append([]string{"lockdir", "run"}, args...)...))
 }
 
-func (w *world) attend(cmd *exec.Cmd, input, output *os.File) *session {
-	s := &session{t: w.T, cmd: cmd, input: input, ended: make(chan struct{}), quiet: make(chan struct{})}
-	go func() {
-		defer close(s.ended)
-		_ = cmd.Wait() // wantExit reads the state
-	}()
-	go func() {
-		defer close(s.quiet)
-		_, _ = io.Copy(s, output) // a terminal's output ends in an error
-	}()
-	w.Cleanup(func() {
-		if w.Failed() {
-			w.Logf("%q printed:\n%q", cmd.Args, s.printed())
-		}
-		_ = cmd.Process.Kill()
-		_ = input.Close()
-		s.await(s.ended, "the end of the process")
-		s.await(s.quiet, "the end of its descendants")
-		_ = output.Close()
-	})
-	return s
-}
-
-func (s *session) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.output += string(p)
-	return len(p), nil
-}
-
-func (s *session) printed() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.output
-}
-
-func (s *session) send(text string) {
-	s.t.Helper()
-	_, err := s.input.WriteString(text)
-	must(s.t, err)
-}
-
-// expect waits for pattern in the output after the last match, and returns its last group.
-func (s *session) expect(pattern string) (group string) {
-	s.t.Helper()
-	re := regexp.MustCompile(pattern)
-	testproc.Eventually(s.t, "output that matches "+pattern, func() bool {
-		text := s.printed()[s.unread:]
-		at := re.FindStringSubmatchIndex(text)
-		if at != nil {
-			group, s.unread = text[at[len(at)-2]:at[len(at)-1]], s.unread+at[1]
-		}
-		return at != nil
-	})
-	return group
-}
-
 // ready waits for "helper echo" or "helper catch" to start, and returns its PID.
 func (s *session) ready() int {
 	s.t.Helper()
-	pid, err := strconv.Atoi(s.expect(`ready (\d+)\.`))
+	pid, err := strconv.Atoi(s.Match(`ready (\d+)\.`))
 	must(s.t, err)
 	return pid
 }
@@ -209,30 +130,20 @@ func (s *session) ready() int {
 // alive checks that the helper still answers.
 func (s *session) alive() {
 	s.t.Helper()
-	s.send("ping\n")
-	s.expect("read <ping>")
-}
-
-func (s *session) await(event <-chan struct{}, what string) {
-	s.t.Helper()
-	select {
-	case <-event:
-	case <-time.After(testproc.Patience):
-		s.t.Fatalf("never happened: %s", what)
-	}
+	s.Say("ping")
+	s.Match("read <ping>")
 }
 
 func (s *session) wantExit(status int) {
 	s.t.Helper()
-	s.await(s.ended, "the end of the process")
-	if got := s.cmd.ProcessState; got.ExitCode() != status {
+	if got := s.Wait(); got.ExitCode() != status {
 		s.t.Fatalf("%s, want exit status %d", got, status)
 	}
 }
 
 func (s *session) wantCount(text string, n int) {
 	s.t.Helper()
-	if got := strings.Count(s.printed(), text); got != n {
+	if got := strings.Count(s.Transcript(), text); got != n {
 		s.t.Fatalf("%q was printed %d times, want %d", text, got, n)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/wake"
 )
 
@@ -62,6 +63,7 @@ func (w *Watch) Interval(since time.Time) time.Duration {
 
 // Sleep returns at the first event or after limit, and reports which.
 func (w *Watch) Sleep(ctx context.Context, limit time.Duration) (woken bool, err error) {
+	seam.Sleep()
 	return wake.Sleep(ctx, w.woken, limit)
 }
 

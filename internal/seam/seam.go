@@ -44,6 +44,9 @@ type Hooks struct {
 
 	// Watch replaces fsnotify, so that a test decides which events arrive.
 	Watch func(path string, wake chan<- struct{}) (stop func())
+
+	// Sleep runs when a waiter has armed its events, and is about to sleep.
+	Sleep func()
 }
 
 var installed atomic.Pointer[Hooks]
@@ -76,4 +79,11 @@ func Watched(path string, wake chan<- struct{}) (stop func()) {
 		return h.Watch(path, wake)
 	}
 	return nil
+}
+
+// Sleep announces that a waiter is about to sleep.
+func Sleep() {
+	if h := installed.Load(); h != nil && h.Sleep != nil {
+		h.Sleep()
+	}
 }

@@ -2,13 +2,12 @@ package storetest_test
 
 import (
 	"context"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/store"
 	"github.com/lockdir/lockdir/store/storetest"
 )
@@ -149,25 +148,17 @@ func TestAStoreWithNoOptionalMethodPasses(t *testing.T) {
 	fault{}.run(t)
 }
 
-const faultVariable = "LOCKDIR_TEST_FAULT"
-
 func TestWrongStoresFail(t *testing.T) {
-	if name := os.Getenv(faultVariable); name != "" {
+	if name := testproc.Playing(); name != "" {
 		faults[name].run(t)
 		return
 	}
 	t.Parallel()
-	program, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for name, f := range faults {
 		// Only the scenario that must catch it, since others may take it for a hang.
-		cmd := exec.CommandContext(t.Context(), program, "-test.run=^"+t.Name()+"$/"+f.caughtBy)
-		cmd.Env = append(os.Environ(), faultVariable+"="+name)
-		out, err := cmd.CombinedOutput()
-		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), f.saying) {
-			t.Errorf("%s: the suite ended with %v, want a failure that says %q:\n%s", name, err, f.saying, out)
+		out, code := testproc.Play(t, name, "-test.run=^"+t.Name()+"$/"+f.caughtBy).Finish()
+		if code != 1 || !strings.Contains(out, f.saying) {
+			t.Errorf("%s: the suite exited with %d, want a failure that says %q", name, code, f.saying)
 		}
 	}
 }

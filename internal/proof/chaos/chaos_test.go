@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/leak"
+	"github.com/lockdir/lockdir/internal/testproc"
 )
 
 var (
@@ -24,11 +25,12 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if text := os.Getenv(workerVariable); text != "" {
+	testproc.Role("worker", func(args []string) error {
 		var o orders
-		check(json.Unmarshal([]byte(text), &o))
+		check(json.Unmarshal([]byte(args[0]), &o))
 		work(o)
-	}
+		return nil
+	})
 	leak.Main(m)
 }
 
@@ -45,7 +47,7 @@ func newDriver(t *testing.T, seed uint64) *driver {
 	must(t, err)
 	t.Cleanup(func() { must(t, unmap()) })
 	return &driver{
-		board: b, arena: arena, random: rand.New(rand.NewPCG(seed, 0)),
+		t: t, board: b, arena: arena, random: rand.New(rand.NewPCG(seed, 0)),
 		dirOf: func(int) string { return filepath.Join(arena, "locks") },
 	}
 }

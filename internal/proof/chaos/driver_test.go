@@ -3,16 +3,14 @@
 package chaos
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"slices"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/lockdir/lockdir"
@@ -31,6 +29,7 @@ const (
 // driver runs the workers, and harms them.
 type driver struct {
 	*board
+	t        *testing.T
 	random   *rand.Rand
 	arena    string
 	dirOf    func(worker int) string
@@ -41,50 +40,24 @@ type driver struct {
 }
 
 type child struct {
-	cmd    *exec.Cmd
-	said   bytes.Buffer
-	reaped chan struct{}
+	*testproc.Dialogue
 	thawAt time.Time // zero unless it is stopped
 }
 
-func (c *child) ended() bool {
-	select {
-	case <-c.reaped:
-		return true
-	default:
-		return false
-	}
-}
+func (c *child) signal(s syscall.Signal) { _ = c.Process.Signal(s) } // an early end is reported elsewhere
 
-func (c *child) signal(s syscall.Signal) { _ = c.cmd.Process.Signal(s) } // an early end is reported elsewhere
-
+// complaint waits for the child to end.
 func (c *child) complaint() error {
-	return fmt.Errorf("process %d: %v: %s", c.cmd.Process.Pid, c.cmd.ProcessState, &c.said)
+	c.Finish()
+	return fmt.Errorf("process %d: %v: %s", c.Process.Pid, c.Wait(), c.Transcript())
 }
 
 func (d *driver) start(worker int) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	text, err := json.Marshal(orders{d.arena, d.dirOf(worker), worker, d.random.Uint64()})
 	if err != nil {
 		return err
 	}
-	c := &child{cmd: exec.Command(program), reaped: make(chan struct{})}
-	c.cmd.Env = append(os.Environ(), workerVariable+"="+string(text), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	c.cmd.Stderr = &c.said
-	if _, err := c.cmd.StdinPipe(); err != nil { // closes if the driver dies
-		return err
-	}
-	if err := c.cmd.Start(); err != nil {
-		return err
-	}
-	go func() {
-		_ = c.cmd.Wait() // ProcessState has the answer
-		close(c.reaped)
-	}()
-	d.children[worker] = c
+	d.children[worker] = &child{Dialogue: testproc.Play(d.t, "worker", string(text))}
 	return nil
 }
 
@@ -93,8 +66,7 @@ func (d *driver) run(grants, kills int) (err error) {
 	defer func() {
 		for _, c := range d.children {
 			if c != nil {
-				c.signal(syscall.SIGKILL)
-				<-c.reaped
+				c.Close()
 			}
 		}
 	}()
@@ -123,7 +95,7 @@ func (d *driver) await(what string, cond func() bool) error {
 	grants, movedAt := d.grants.Load(), time.Now()
 	for ; !cond(); time.Sleep(time.Millisecond) {
 		for _, c := range d.children {
-			if c.ended() && !c.cmd.ProcessState.Success() {
+			if c.Ended() && !c.Wait().Success() {
 				return c.complaint()
 			}
 			if !c.thawAt.IsZero() && time.Now().After(c.thawAt) {
@@ -145,7 +117,6 @@ func (d *driver) hang(what string) error {
 	for _, c := range d.children {
 		c.signal(syscall.SIGCONT)
 		c.signal(syscall.SIGQUIT) // prints its stacks
-		<-c.reaped
 		err = errors.Join(err, c.complaint())
 	}
 	return err
@@ -167,8 +138,9 @@ func (d *driver) stop(c *child) {
 func (d *driver) kill(worker int) error {
 	c := d.children[worker]
 	d.workers[worker].doomed.Store(true)
-	c.signal(syscall.SIGKILL)
-	if <-c.reaped; c.cmd.ProcessState.Exited() || c.said.Len() > 0 {
+	c.Kill() // before its input ends, of which it would complain
+	c.Close()
+	if c.Wait().Exited() || c.Transcript() != "" {
 		return c.complaint()
 	}
 	for key := range hotKeys {
@@ -216,7 +188,7 @@ func (d *driver) finish() error {
 	}
 	d.over.Store(true)
 	for _, c := range d.children {
-		if err := d.await("the workers to end", func() bool { return c.ended() && c.cmd.ProcessState.Success() }); err != nil {
+		if err := d.await("the workers to end", func() bool { return c.Ended() && c.Wait().Success() }); err != nil {
 			return err
 		}
 	}

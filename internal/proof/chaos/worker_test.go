@@ -19,8 +19,6 @@ import (
 	"github.com/lockdir/lockdir"
 )
 
-const workerVariable = "LOCKDIR_CHAOS_WORKER"
-
 // orders is what a worker process is told.
 type orders struct {
 	Arena, Dir string
@@ -65,7 +63,6 @@ func work(o orders) {
 	}
 	all.Wait()
 	check(locks.Close())
-	os.Exit(0)
 }
 
 func check(err error) {

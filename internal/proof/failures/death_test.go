@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -128,20 +127,15 @@ func TestKeyIsFreeWhenTheHolderDiesAndItsChildLives(t *testing.T) {
 	}
 }
 
-const (
-	lingerVariable = "LOCKDIR_FAILURES_LINGER"
-	signSuffix     = ".sign"
-)
+const signSuffix = ".sign"
 
 func init() {
+	testproc.Role("linger", linger)
 	quirks["parent"] = func(dir string) error {
-		program, err := os.Executable()
-		if err := errors.Join(err, holdAndForget(dir)); err != nil {
+		if err := holdAndForget(dir); err != nil {
 			return err
 		}
-		cmd := exec.Command(program)
-		cmd.Env = append(os.Environ(), lingerVariable+"="+dir+signSuffix)
-		return cmd.Start()
+		return testproc.RoleCommand("linger", dir+signSuffix).Start()
 	}
 }
 
@@ -153,25 +147,21 @@ func holdAndForget(dir string) error {
 	return err
 }
 
-// lingerIfAsked is the holder's child. It keeps a kernel lock on a file, as a sign
-// of life, for as long as that file is empty.
-func lingerIfAsked() {
-	path := os.Getenv(lingerVariable)
-	if path == "" {
-		return
-	}
-	sign, err := os.Open(path)
+// linger is the holder's child. It keeps a kernel lock on a file, as a sign of life,
+// for as long as that file is empty.
+func linger(args []string) error {
+	sign, err := os.Open(args[0])
 	if err != nil {
-		panic(err)
+		return err
 	}
 	locked := false
 	for begun := time.Now(); time.Since(begun) < 2*testproc.Patience; time.Sleep(5 * time.Millisecond) {
 		locked = locked || fsx.Lock(sign) == nil // the test's probe may be in the way
 		if info, err := sign.Stat(); err != nil || info.Size() > 0 {
-			break
+			return err
 		}
 	}
-	os.Exit(1)
+	return os.ErrDeadlineExceeded
 }
 
 // Under gVisor only the record proves a death, so a sweep must not take it too soon.

@@ -3,15 +3,15 @@
 package failures
 
 import (
-	"bytes"
 	"context"
-	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
+	"github.com/lockdir/lockdir/internal/wake"
 )
 
 // The waiter runs in a bubble whose clock stands still. None of its timers can fire,
@@ -38,7 +38,8 @@ func TestDeathIsNoticedByEvent(t *testing.T) {
 // after cause. Only one may run at a time: a process has one watcher.
 func (s scene) grantedWithoutTimers(cause func()) {
 	// These two belong outside, so waiting on them does not move the bubble's clock.
-	hang, tick := time.After(testproc.Patience), time.Tick(time.Millisecond)
+	hang, asleep := time.After(testproc.Patience), wake.New()
+	defer seam.Install(seam.Hooks{Sleep: func() { wake.Send(asleep) }})()
 	synctest.Test(s.T, func(t *testing.T) {
 		s, begun := scene{t, s.Config}, time.Now()
 		locks, err := lockdir.Open(s.Dir)
@@ -48,14 +49,12 @@ func (s scene) grantedWithoutTimers(cause func()) {
 		go func() {
 			done <- locks.Do(t.Context(), key, func(context.Context, *lockdir.Lease) error { return nil }, lockdir.Shared())
 		}()
-		for stacks := make([]byte, 1<<20); !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("wake.Sleep(")); {
-			select {
-			case <-tick:
-			case err := <-done:
-				t.Fatalf("the reader did not wait: %v", err)
-			case <-hang:
-				t.Fatal("the reader never fell asleep")
-			}
+		select {
+		case <-asleep:
+		case err := <-done:
+			t.Fatalf("the reader did not wait: %v", err)
+		case <-hang:
+			t.Fatal("the reader never fell asleep")
 		}
 		cause()
 		select {

@@ -29,7 +29,6 @@ var (
 var quirks = map[string]func(dir string) error{}
 
 func TestMain(m *testing.M) {
-	lingerIfAsked()
 	testproc.Serve(func(c testproc.Config) (*lockdir.Locker, error) {
 		if name := os.Getenv(quirkVariable); name != "" {
 			if err := quirks[name](c.Dir); err != nil {

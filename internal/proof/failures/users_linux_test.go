@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -124,7 +123,7 @@ func TestDirectoryOpenedUpLaterSaysWhatToDo(t *testing.T) {
 	s.is(err, syscall.EACCES)
 	s.says(err, s.Dir, "chgrp -R", "chmod -R")
 
-	s.must(exec.Command("chgrp", "-R", fmt.Sprint(team), s.Dir).Run())
-	s.must(exec.Command("chmod", "-R", "g+rwX", s.Dir).Run())
+	testproc.Run(s, "chgrp", "-R", fmt.Sprint(team), s.Dir)
+	testproc.Run(s, "chmod", "-R", "g+rwX", s.Dir)
 	s.must(s.startAs(bob).Hold(try).Release())
 }

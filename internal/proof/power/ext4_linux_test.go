@@ -2,7 +2,6 @@ package power
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -18,10 +17,10 @@ func TestTokensRiseAndKeysFreeAfterPowerLossOnExt4(t *testing.T) {
 	testproc.NeedRoot(t)
 	device, top := filepath.Join(t.TempDir(), "ext4"), t.TempDir()
 	dir := filepath.Join(top, "locks")
-	run(t, "mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", device, "4M")
+	testproc.Run(t, "mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", device, "4M")
 	mounted := func(name string, f func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
-			run(t, "mount", "-o", "loop,commit=600", device, top)
+			testproc.Run(t, "mount", "-o", "loop,commit=600", device, top)
 			t.Cleanup(func() { must(t, unix.Unmount(top, unix.MNT_DETACH)) })
 			f(t)
 		})
@@ -52,9 +51,9 @@ func TestTokensRiseAndKeysFreeAfterPowerLossOnExt4(t *testing.T) {
 			return len(st.Waiters) == 1
 		})
 		cut("only what lockdir synced")
-		run(t, "sync", filepath.Join(dir, "keys", "held"))
+		testproc.Run(t, "sync", filepath.Join(dir, "keys", "held"))
 		cut("names without their content")
-		run(t, "sync", "--file-system", dir)
+		testproc.Run(t, "sync", "--file-system", dir)
 		cut("all but the last token")
 	})
 
@@ -68,12 +67,5 @@ func TestTokensRiseAndKeysFreeAfterPowerLossOnExt4(t *testing.T) {
 			}
 			inBoot(t, "the next boot", func(t *testing.T) { checkRecovery(t, dir, o.highest) })
 		})
-	}
-}
-
-func run(t *testing.T, name string, args ...string) {
-	t.Helper()
-	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
-		t.Fatalf("%s %q: %v: %s", name, args, err, out)
 	}
 }
