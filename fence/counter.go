@@ -141,7 +141,8 @@ func (c *Counter) reserve(w *words, token, now uint64) error {
 // renew reserves in the background, so that a busy Counter's draws never wait for
 // the disk. It does nothing if a renewal is running.
 func (c *Counter) renew(token, now uint64) {
-	if !c.renewing.TryLock() {
+	locked := c.renewing.TryLock()
+	if !locked {
 		return
 	}
 	go func() {

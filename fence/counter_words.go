@@ -73,7 +73,8 @@ func (w *words) draw(now uint64) uint64 {
 		if token > uint64(MaxToken) {
 			return token
 		}
-		if w.last.CompareAndSwap(last, token) {
+		won := w.last.CompareAndSwap(last, token)
+		if won {
 			raise(&w.stamp, now)
 			return token
 		}
@@ -88,9 +89,8 @@ func (w *words) catchUp(now uint64) {
 }
 
 func raise(word *atomic.Uint64, to uint64) {
-	for {
-		if old := word.Load(); old >= to || word.CompareAndSwap(old, to) {
-			return
-		}
+	// If the swap fails, somebody else has raised the word, perhaps not far enough.
+	for old := word.Load(); old < to; old = word.Load() {
+		word.CompareAndSwap(old, to)
 	}
 }

@@ -41,7 +41,8 @@ func openOrCreate(dir *fsx.Dir, name string) (*os.File, error) {
 	// No prune comes to this directory, so creators clear up after the dead ones.
 	leftover.Sweep(dir, filename.TempPrefix)
 	lockAndSync := func(f *os.File) error { return errors.Join(fsx.Lock(f), fsx.Sync(f)) }
-	if f, err = dir.Publish(name, record{}.encode(), lockAndSync); err == nil {
+	f, err = dir.Publish(name, record{}.encode(), lockAndSync)
+	if err == nil {
 		err = fsx.Unlock(f)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {

@@ -61,7 +61,8 @@ type snapshot []keyStatus
 func survey(ctx context.Context, locks *lockdir.Locker, named []string) (s snapshot, err error) {
 	keys := named
 	if len(named) == 0 {
-		if keys, err = locks.Keys(ctx); err != nil {
+		keys, err = locks.Keys(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -17,7 +17,8 @@ func escape(text string) string {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		char := text[:size]
-		if text = text[size:]; !strconv.IsPrint(r) || r == utf8.RuneError {
+		text = text[size:]
+		if !strconv.IsPrint(r) || r == utf8.RuneError {
 			char = strings.Trim(strconv.Quote(char), `"`)
 		}
 		b.WriteString(char)
@@ -48,7 +49,8 @@ func clip(text string, columns int) string {
 	}
 	end, used := 0, len(more)
 	for chars := uniseg.NewGraphemes(text); chars.Next(); {
-		if used += chars.Width(); used > columns {
+		used += chars.Width()
+		if used > columns {
 			break
 		}
 		_, end = chars.Positions()

@@ -37,7 +37,7 @@ func Sweep(d *fsx.Dir, prefix string) {
 		if err != nil {
 			continue
 		}
-		if fsx.Lock(f) == nil {
+		if err := fsx.Lock(f); err == nil {
 			_ = d.Remove(name)
 		}
 		_ = fsx.Unlock(f)
@@ -48,5 +48,12 @@ func Sweep(d *fsx.Dir, prefix string) {
 // [fsx.Dir.MakeSub], and reports whether it did. That is safe at any time: a creator
 // who is still at work starts again.
 func RemoveTemp(d *fsx.Dir, name string) bool {
-	return strings.HasPrefix(name, filename.TempPrefix) && (d.Remove(name) == nil || d.RemoveDir(name) == nil)
+	if !strings.HasPrefix(name, filename.TempPrefix) {
+		return false
+	}
+	err := d.Remove(name)
+	if err != nil {
+		err = d.RemoveDir(name)
+	}
+	return err == nil
 }

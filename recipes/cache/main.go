@@ -57,7 +57,8 @@ func (c cache) get(ctx context.Context, version int) (report string, err error) 
 
 	// Only one reader at a time is upgradable, so the report is prepared once.
 	err = c.key.Do(ctx, func(ctx context.Context, reading *lockdir.Lease) error {
-		if report, found, err = c.read(version); found || err != nil {
+		report, found, err = c.read(version)
+		if found || err != nil {
 			return err // the one before us has done it
 		}
 		fmt.Println("preparing version", version)

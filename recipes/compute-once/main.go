@@ -24,7 +24,8 @@ import (
 var work = flag.Duration("work", time.Second, "how much longer the build takes")
 
 func main() {
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: compute-once [-work DURATION] DIR")
 	}
 	locks, err := lockdir.Open(filepath.Join(flag.Arg(0), "locks"))

@@ -22,7 +22,8 @@ import (
 var crash = flag.Int("crash", 0, "die before this `step`, without releasing the lock")
 
 func main() {
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: crashed-holder [-crash STEP] DIR")
 	}
 	locks, err := lockdir.Open(filepath.Join(flag.Arg(0), "locks"))

@@ -127,7 +127,8 @@ func (c *claim) Release() error {
 	t := c.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.rows[c.req.Key] = t.others(c); len(t.rows[c.req.Key]) == 0 {
+	t.rows[c.req.Key] = t.others(c)
+	if len(t.rows[c.req.Key]) == 0 {
 		delete(t.rows, c.req.Key)
 	}
 	close(t.changed)

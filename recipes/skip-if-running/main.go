@@ -18,7 +18,8 @@ import (
 var work = flag.Duration("work", 2*time.Second, "how long the backup takes")
 
 func main() {
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: skip-if-running [-work DURATION] DIR")
 	}
 	locks, err := lockdir.Open(flag.Arg(0))

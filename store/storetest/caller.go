@@ -41,7 +41,8 @@ var callerScenarios = []scenario{
 		ctx, cancel := context.WithTimeoutCause(s.ctx, shortly, errTask)
 		defer cancel()
 		err := s.refused(ctx, lockdir.WaitAtMost(time.Hour))
-		if s.is(err, context.DeadlineExceeded, errTask); errors.Is(err, lockdir.ErrBusy) {
+		s.is(err, context.DeadlineExceeded, errTask)
+		if errors.Is(err, lockdir.ErrBusy) {
 			s.Fatalf("the error %q matches ErrBusy", err)
 		}
 	}},

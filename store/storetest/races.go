@@ -66,7 +66,8 @@ func (s *scene) contend(asks ...ask) {
 		}
 		for range rounds {
 			r := &request{ask: asks[i].by(i%len(s.parties) + 1), number: i + 1, handle: party.Ask(call)}
-			if r.token, r.err = r.handle.Result(); r.err != nil {
+			r.token, r.err = r.handle.Result()
+			if r.err != nil {
 				return r.err
 			}
 			fault := seen.enter(r)
@@ -165,7 +166,8 @@ var raceScenarios = []scenario{
 			err := s.do(ctx, func(context.Context) error { return nil }, lockdir.OnWait(func(lockdir.Status) { race() }))
 			racing.Wait()
 			cancel()
-			if s.must(released); err != nil {
+			s.must(released)
+			if err != nil {
 				s.is(err, context.Canceled)
 			}
 		}

@@ -132,7 +132,8 @@ func (s *scene) await(want ...*request) {
 	earlier := slices.DeleteFunc(slices.Clone(s.requests), func(r *request) bool { return !r.returned || r.err != nil })
 	for range want {
 		r := <-s.returns
-		if r.returned = true; !slices.Contains(want, r) {
+		r.returned = true
+		if !slices.Contains(want, r) {
 			s.early(r)
 		}
 		if r.err != nil {

@@ -66,7 +66,8 @@ func TestChaos(t *testing.T) {
 	must(t, err)
 	for k := range kinds {
 		n := d.byKind[k].Load()
-		if t.Logf("%s: %d", k, n); n == 0 {
+		t.Logf("%s: %d", k, n)
+		if n == 0 {
 			t.Errorf("nothing was granted as %s", k)
 		}
 	}

@@ -77,7 +77,8 @@ func (d *driver) run(grants, kills int) (err error) {
 	}
 	for turn, turns := 1, 2*kills+1; turn <= turns && err == nil; turn++ {
 		due := max(int64(grants)*int64(turn)/int64(turns), d.grants.Load()+1)
-		switch err = d.await("the next grants", func() bool { return d.grants.Load() >= due }); {
+		err = d.await("the next grants", func() bool { return d.grants.Load() >= due })
+		switch {
 		case err != nil:
 		case turn == turns:
 			err = d.finish()
@@ -151,7 +152,8 @@ func (d *driver) kill(worker int) error {
 	}
 	d.forget(worker)
 	err := d.start(worker)
-	if d.kills++; err == nil && d.kills%killsPerPause == 0 {
+	d.kills++
+	if err == nil && d.kills%killsPerPause == 0 {
 		err = d.pause()
 		d.paused.Store(false)
 	}
@@ -169,7 +171,8 @@ func (d *driver) pause() error {
 	}
 	d.longestPause = max(d.longestPause, time.Since(begun))
 	entries := d.entries()
-	if d.largest = max(d.largest, len(entries)); len(entries) > mostEntries {
+	d.largest = max(d.largest, len(entries))
+	if len(entries) > mostEntries {
 		return fmt.Errorf("files pile up: %q", entries)
 	}
 	return d.inspect(func(locks *lockdir.Locker) error {

@@ -35,7 +35,8 @@ func TestMoreWaitersThanInotifyInstancesAreServedInOrder(t *testing.T) {
 		})
 	}, func() {})
 	watching := len(slices.DeleteFunc(slices.Clone(pids), func(pid int) bool { return !hasInotify(pid) }))
-	if t.Logf("%d of %d waiters have an inotify instance", watching, n); watching > instances {
+	t.Logf("%d of %d waiters have an inotify instance", watching, n)
+	if watching > instances {
 		t.Fatal("the limit is not in force")
 	}
 	if *full {
