@@ -16,9 +16,11 @@ jobs:
       fail-fast: false
       matrix:
         # All but wine: the next job has the real thing.
-        stages: [test race modules, portable 386, btrfs xfs gvisor, tidy cross bsd lint workflow]
+        stages: [test race modules, portable 386, fuse btrfs xfs gvisor, tidy cross bsd lint workflow]
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # a test builds the released commit
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -35,6 +37,8 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # a test builds the released commit
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
