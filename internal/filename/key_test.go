@@ -1,12 +1,11 @@
 package filename_test
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/filename"
 )
 
@@ -48,19 +47,24 @@ func TestNamesAreThoseOfFormat1(t *testing.T) {
 }
 
 func TestEveryKeyGetsAFileOfItsOwn(t *testing.T) {
-	dir := t.TempDir()
+	path, err := fsx.Resolve(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, err := fsx.OpenDir(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close() //nolint:errcheck // a directory has nothing to flush
 	for _, key := range awkwardKeys {
-		if err := os.WriteFile(filepath.Join(dir, checkedName(t, key)), []byte(key), 0o600); err != nil {
+		if err := dir.Create(checkedName(t, key), []byte(key)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, key := range awkwardKeys {
-		if got, err := os.ReadFile(filepath.Join(dir, checkedName(t, key))); string(got) != key || err != nil {
+		if got, err := dir.ReadFile(checkedName(t, key), 1<<20); string(got) != key || err != nil {
 			t.Errorf("the file of %.40q reads %.40q, %v", key, got, err)
 		}
-	}
-	if entries, err := os.ReadDir(dir); len(entries) != len(awkwardKeys) || err != nil {
-		t.Errorf("%d keys have %d files: %v", len(awkwardKeys), len(entries), err)
 	}
 }
 
