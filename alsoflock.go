@@ -118,8 +118,10 @@ func (r *request) pauseForFile(ctx context.Context, pause time.Duration) error {
 		}
 		pause = min(pause, left)
 	}
+	// If the function kept r, every request would have to be made on the heap.
+	key, path := r.keys[0], r.file.path
 	r.announce(func() *progress.Standing {
-		return &progress.Standing{Key: r.keys[0], File: flock.Describe(r.file.path)}
+		return &progress.Standing{Key: key, File: flock.Describe(path)}
 	})
 	_, _ = wake.Sleep(ctx, nil, pause) // usable reports an ended ctx.
 	if cause := r.locker.cancelled.Load(); cause != r.file.cancelled {
