@@ -171,15 +171,14 @@ func (l *Lease) release() error {
 }
 
 // drop releases the file and the grants, the last first, so that the next caller who
-// wants them all finds the rest free.
-// Its error names each key that could not be released, and the
-// first that was lost.
+// wants them all finds the rest free. Its error names each key that could not be
+// released, and the first that was lost.
 func (l *Lease) drop() error {
 	var failures []error
 	var lost error
 	fileErr := l.unlockFile()
-	for i, grant := range slices.Backward(l.grants) {
-		err := grant.Release()
+	for i := len(l.grants) - 1; i >= 0; i-- {
+		err := l.grants[i].Release()
 		if err == nil {
 			continue
 		}
@@ -190,5 +189,5 @@ func (l *Lease) drop() error {
 			failures = append(failures, e)
 		}
 	}
-	return errs.Join(append(failures, lost, fileErr)...)
+	return errs.Join(errs.Join(failures...), lost, fileErr)
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"unsafe"
 
 	"github.com/lockdir/lockdir/fsx"
@@ -75,19 +73,13 @@ func (f *counterFile) touch(use func(*words) error) (err error) {
 	if f.mapping.Bytes == nil {
 		return &fs.PathError{Op: string(seam.Draw), Path: f.path, Err: fs.ErrClosed}
 	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case interface {
-			runtime.Error
-			Addr() uintptr
-		}:
-			err = f.explainFault()
-		default:
-			panic(r)
-		}
-	}()
+	if ok := f.mapping.Access(func() { err = f.checked(use) }); !ok {
+		return f.explainFault()
+	}
+	return err
+}
+
+func (f *counterFile) checked(use func(*words) error) error {
 	w := (*words)(unsafe.Pointer(&f.mapping.Bytes[0]))
 	if !w.sound() {
 		return f.damaged()

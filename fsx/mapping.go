@@ -3,12 +3,15 @@ package fsx
 import (
 	"errors"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/lockdir/lockdir/internal/seam"
 )
 
 // Mapping is the start of a file as memory that every process which maps it
-// shares. Touching Bytes faults if the file has been cut short.
+// shares. Touching Bytes faults if the file has been cut short, or the disk refuses the
+// page, so do that inside [Mapping.Access].
 type Mapping struct {
 	Bytes []byte
 	file  *os.File
@@ -26,6 +29,25 @@ func Map(f *os.File, size int) (*Mapping, error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+// Access runs use, which reads or writes Bytes, and reports false if that faulted.
+func (*Mapping) Access(use func()) (ok bool) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case interface {
+			runtime.Error
+			Addr() uintptr
+		}:
+			ok = false
+		default:
+			panic(r)
+		}
+	}()
+	use()
+	return true
 }
 
 // Sync returns when all that was written to the memory is on the disk.

@@ -78,10 +78,8 @@ func (r *request) Wait(ctx context.Context) error {
 func (r *request) sleep(ctx context.Context, view claim.View, blockedSince time.Time) error {
 	watch := keydir.NewWatch(r.Files())
 	defer watch.Stop()
-	for _, e := range view.Blockers {
-		if there := watch.Lock(e); !there {
-			return ctx.Err()
-		}
+	if there := watch.Directory(view.Blockers...); !there {
+		return ctx.Err()
 	}
 	_, err := watch.Sleep(ctx, watch.Interval(blockedSince))
 	return err

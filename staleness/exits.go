@@ -29,13 +29,19 @@ type Exits struct {
 
 type exitWatch struct {
 	exit     exit
-	sleepers wake.Set
+	sleepers map[*func()]struct{}
 	done     chan struct{}
 }
 
 // Watch sends on c, without blocking, when p ends. If p is not [Running], or
 // the system has no such event, ok is false and the caller has to poll.
 func (e *Exits) Watch(p Process, c chan<- struct{}) (stop func(), ok bool) {
+	return e.AfterFunc(p, func() { wake.Send(c) })
+}
+
+// AfterFunc is Watch for a sleeper that has no channel. It calls f, which must neither
+// block nor use e.
+func (e *Exits) AfterFunc(p Process, f func()) (stop func(), ok bool) {
 	if !p.visible() {
 		return nil, false
 	}
@@ -48,7 +54,7 @@ func (e *Exits) Watch(p Process, c chan<- struct{}) (stop func(), ok bool) {
 		if exit == nil {
 			return nil, false
 		}
-		w = &exitWatch{exit: exit, sleepers: wake.Set{}, done: make(chan struct{})}
+		w = &exitWatch{exit: exit, sleepers: map[*func()]struct{}{}, done: make(chan struct{})}
 		if e.watches == nil {
 			e.watches = map[Process]*exitWatch{}
 		}
@@ -57,8 +63,16 @@ func (e *Exits) Watch(p Process, c chan<- struct{}) (stop func(), ok bool) {
 	case len(w.sleepers) == 0:
 		e.idle--
 	}
-	w.sleepers.Add(c)
-	return func() { e.unwatch(p, w, c) }, true
+	w.sleepers[&f] = struct{}{}
+	return func() { e.unwatch(p, w, &f) }, true
+}
+
+// Watching reports whether e has an eye on p, and has not seen it end. It makes no
+// system call, so for a moment after the end it can still be true.
+func (e *Exits) Watching(p Process) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.watches[p] != nil
 }
 
 func (e *Exits) await(p Process, w *exitWatch) {
@@ -67,13 +81,15 @@ func (e *Exits) await(p Process, w *exitWatch) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.forget(p, w)
-	w.sleepers.Send()
+	for f := range w.sleepers {
+		(*f)()
+	}
 }
 
-func (e *Exits) unwatch(p Process, w *exitWatch, c chan<- struct{}) {
+func (e *Exits) unwatch(p Process, w *exitWatch, f *func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	w.sleepers.Remove(c)
+	delete(w.sleepers, f)
 	if len(w.sleepers) > 0 || e.watches[p] != w {
 		return
 	}

@@ -2,8 +2,6 @@ package ticketqueue
 
 import (
 	"errors"
-	"maps"
-	"sync"
 	"time"
 
 	"github.com/lockdir/lockdir/internal/claim"
@@ -36,7 +34,7 @@ func (w *waiter) passFrozen(view claim.View) (next time.Time, err error) {
 			return err
 		}
 		w.Files().ShowLife()
-		stall := w.store.stalls.observe(key, view.Ahead[first], changed)
+		stall := w.store.stalls.update(key, func(s *stall) { s.observe(view.Ahead[first], changed) })
 		next = stall.since.Add(patience)
 		if time.Now().Before(next) {
 			return nil
@@ -71,47 +69,16 @@ func (w *waiter) pass(k *keydir.Key, e *keydir.Entry) {
 type stall struct {
 	waiter         *keydir.Entry
 	since          time.Time // when its turn came, at the latest
-	seen           time.Time // when it was last found still there
 	followsAnother bool      // the waiter before it stood still until it was passed
 }
 
-// stalls has the stall of each key that has one. All of a store's requests share it,
-// so that requests which each give up within a second still pass a waiter between them.
-type stalls struct {
-	mu    sync.Mutex
-	byKey map[string]stall
-}
-
-// observe records that e's turn has come, in a directory that last changed at the
-// given time.
-func (s *stalls) observe(key string, e *keydir.Entry, changed time.Time) stall {
+// observe records that e's turn has come, in a directory that last changed at the given time.
+func (s *stall) observe(e *keydir.Entry, changed time.Time) {
+	if s.waiter != nil && s.waiter.Same(e) {
+		return
+	}
 	now := time.Now()
-	// After a gap, somebody else may have held the key meanwhile.
-	outdated := func(_ string, old stall) bool { return now.Sub(old.seen) > 2*keydir.LookEvery }
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	current := s.byKey[key]
-	known := !outdated(key, current)
-	if !known || !current.waiter.Same(e) {
-		maps.DeleteFunc(s.byKey, outdated)
-		current = stall{
-			waiter: e,
-			// The turn came with a change to the directory, or before it.
-			since:          now.Add(-max(now.Sub(changed), 0)),
-			followsAnother: known && now.Sub(current.since) >= patience,
-		}
-	}
-	current.seen = now
-	if s.byKey == nil {
-		s.byKey = map[string]stall{}
-	}
-	s.byKey[key] = current
-	return current
-}
-
-func (s *stalls) forget(key string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.byKey, key)
+	s.followsAnother = s.waiter != nil && now.Sub(s.since) >= patience
+	s.waiter = e
+	s.since = now.Add(-max(now.Sub(changed), 0)) // The turn came with that change, or before it.
 }

@@ -2,11 +2,13 @@ package ticketqueue
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/claim"
 	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/internal/wake"
 )
 
 // progress is what a waiter remembers between its sleeps.
@@ -15,18 +17,24 @@ type progress struct {
 	movedAt   time.Time // when that last changed
 	checkedAt time.Time // when it last looked for a frozen waiter
 	passAt    time.Time // when it has to do so again; zero if it found none
+
+	holder       *keydir.Entry // the last behind which it stood by
+	standByUntil time.Time
 }
 
 func newProgress() progress { return progress{checkedAt: time.Now()} }
 
 // sleep returns when a blocker may have left or died, or it is time to look anyway.
 func (w *waiter) sleep(ctx context.Context, view claim.View, p *progress) error {
+	if pause := poolPause(view); pause > 0 {
+		if _, err := wake.Sleep(ctx, nil, pause); err != nil {
+			return err
+		}
+	}
 	watch := keydir.NewWatch(w.Files())
 	defer watch.Stop()
-	for _, e := range view.Blockers {
-		if there := w.watch(watch, e); !there {
-			return ctx.Err()
-		}
+	if there := w.watch(watch, w.blockersToSleepOn(view)); !there {
+		return ctx.Err()
 	}
 
 	if ahead := len(view.Holders) + len(view.Ahead); ahead != p.ahead {
@@ -53,14 +61,23 @@ func (w *waiter) sleep(ctx context.Context, view claim.View, p *progress) error 
 	return err
 }
 
-// watch arms the events of one blocker, and reports false if that has gone already.
-func (w *waiter) watch(watch *keydir.Watch, blocker *keydir.Entry) bool {
+// watch arms the events of blockers, and reports false if one has gone already.
+func (w *waiter) watch(watch *keydir.Watch, blockers []*keydir.Entry) bool {
 	// A ticket ahead blocks us for as long as it exists, and has few watchers, so a
-	// hand-off wakes one process. A ticket behind can outlast its owner's lock file.
-	if w.placed && blocker.Ticket != "" && keydir.ByPlace(blocker, w.ticket(w.Claim)) < 0 {
-		return watch.Ticket(blocker)
+	// hand-off wakes one process. A ticket behind can outlast its owner's lock file. And
+	// for many slots, a watch on each ticket costs more than the wake-ups that it spares.
+	hasNoTicketAhead := func(e *keydir.Entry) bool {
+		return !w.placed || e.Ticket == "" || keydir.ByPlace(e, w.ticket(w.Claim)) > 0
 	}
-	return watch.Lock(blocker)
+	if len(blockers) > manySlots || slices.ContainsFunc(blockers, hasNoTicketAhead) {
+		return watch.Directory(blockers...)
+	}
+	for _, e := range blockers {
+		if there := watch.Ticket(e); !there {
+			return false
+		}
+	}
+	return true
 }
 
 // farBackInterval spaces out the looks of those far back in a long queue, where a

@@ -22,7 +22,9 @@ import (
 // those that wait fail at their next look, but grants last until they are released.
 type Store struct {
 	*claims
-	stalls stalls
+	// Requests that each give up within a second still pass a frozen waiter between them.
+	stalls memo[stall]
+	pools  memo[pool]
 }
 
 // claims lets Store embed the common part without exporting it as a field.

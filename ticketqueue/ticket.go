@@ -12,10 +12,10 @@ import (
 // ticket, each call also works out afresh where that would go.
 func (w *waiter) ahead(c *claim.Claim, waiters []*keydir.Entry) []*keydir.Entry {
 	for _, passed := range w.ignored {
-		waiters = slices.DeleteFunc(waiters, passed.Same)
+		waiters = slices.DeleteFunc(slices.Clone(waiters), passed.Same)
 	}
 	if !w.placed {
-		w.place = placeAmong(c.Request(), waiters)
+		w.place = placeAmong(c.Request(), c.Files().Owner, waiters)
 	}
 	n, _ := slices.BinarySearchFunc(waiters, w.ticket(c), keydir.ByPlace)
 	return waiters[:n]
@@ -28,16 +28,17 @@ func (w *waiter) ticket(c *claim.Claim) *keydir.Entry {
 
 // placeAmong returns a newcomer's place. Its turn is its arrival, but never before a
 // ticket that was there first, whatever the clock says.
-func placeAmong(req *store.Request, waiters []*keydir.Entry) keydir.Place {
+func placeAmong(req *store.Request, owner string, waiters []*keydir.Entry) keydir.Place {
 	// Every ticket was there first, unless the request has waited in memory. Then only
-	// a ticket from the future surely was, and shows that the clock was set back.
+	// two kinds surely were: one from the future, which shows that the clock was set back,
+	// and that of a goroutine which was ahead of it there.
 	var firstIfAfter store.Arrival
 	if req.Late && len(waiters) > 0 {
 		firstIfAfter = store.Arrive()
 	}
 	turn := req.Arrival
 	for _, e := range waiters {
-		if e.Place.Turn > firstIfAfter {
+		if e.Place.Turn > firstIfAfter || e.Owner == owner && e.Arrival < req.Arrival {
 			turn = max(turn, e.Place.Turn+1)
 		}
 	}
@@ -55,7 +56,11 @@ func (w *waiter) needsTicket(view claim.View) bool {
 // behind have something to sleep on. If it is removed, post puts it back in the same place.
 func (w *waiter) post() error {
 	files := w.Files()
+	overtakes := w.placed || w.Request().Late
 	w.placed = true
 	files.Place = w.place
-	return files.Visit(files.Post)
+	if w.inPool() {
+		w.store.pools.update(w.Request().Key, func(p *pool) { p.lastTurn = max(p.lastTurn, w.place.Turn) })
+	}
+	return files.Visit(func(k *keydir.Key) error { return files.Post(k, overtakes) })
 }

@@ -17,11 +17,16 @@ type waiter struct {
 	place   keydir.Place
 	placed  bool            // it has posted a ticket, so its place is settled
 	ignored []*keydir.Entry // waiters that it has passed, but whose tickets it cannot remove
+
+	entered *claim.View // what enter saw, until Wait has used it
 }
 
 // enter makes the first claim, and joins the queue if that is not granted.
 func (w *waiter) enter() error {
-	view, err := w.Try()
+	if placed := w.placeUnseen(); placed {
+		return w.post()
+	}
+	view, err := w.try()
 	switch {
 	case err != nil || w.Token() != 0:
 		return err
@@ -36,17 +41,28 @@ func (w *waiter) enter() error {
 			return err
 		}
 	}
+	if len(view.Holders) > 0 && len(view.Blockers) == 1 {
+		w.entered = new(view)
+	}
 	return w.post()
 }
 
 // Wait implements [store.Claim]. A wake-up is never a grant: each round claims anew.
 func (w *waiter) Wait(ctx context.Context) error {
 	progress := newProgress()
+	// Whoever was in the way at the first look is worth sleeping on without a second,
+	// since a sleep returns at once if they have gone.
+	if view := w.entered; view != nil {
+		w.entered = nil
+		if err := w.await(ctx, *view, &progress); err != nil {
+			return err
+		}
+	}
 	for w.Token() == 0 {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		view, err := w.Try()
+		view, err := w.try()
 		switch {
 		case err != nil || w.Token() != 0:
 			return err
@@ -93,12 +109,20 @@ func (w *waiter) await(ctx context.Context, view claim.View, p *progress) error 
 		}
 		p.checkedAt, p.passAt = time.Now(), next
 	}
+	if holder, limit := w.standByFor(view, p); limit > 0 {
+		return w.standBy(ctx, holder, limit, p)
+	}
 	return w.sleep(ctx, view, p)
 }
 
 // Share implements [store.Sharer]. The newcomer yields to every ticket that is ahead
 // of its own place, so goroutines cannot starve another process.
 func (w *waiter) Share(req store.Request) store.Claim {
+	// A slot that was waited for is most likely wanted by other processes still, and to
+	// find that out would take a listing of their whole queue.
+	if w.placed && w.inPool() {
+		return nil
+	}
 	next := &waiter{store: w.store}
 	next.Claim = w.Pass(req, next.ahead)
 	if next.Claim == nil {

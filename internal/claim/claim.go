@@ -8,16 +8,13 @@ package claim
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"slices"
 
 	"github.com/lockdir/lockdir/fence"
 	"github.com/lockdir/lockdir/internal/keydir"
 	"github.com/lockdir/lockdir/store"
 )
 
-// Ahead returns those of a key's waiters that go before c. It may reuse waiters.
+// Ahead returns those of a key's waiters that go before c. It leaves waiters alone.
 type Ahead func(c *Claim, waiters []*keydir.Entry) []*keydir.Entry
 
 // Claim is one request. It has all the methods of a [store.Claim] but Wait, and those
@@ -31,6 +28,7 @@ type Claim struct {
 	token fence.Token
 
 	tries, pauses int
+	expectsFree   bool // see ExpectFree
 	passed        bool // its lock file has gone on to another claim
 	released      bool
 }
@@ -48,6 +46,8 @@ type View struct {
 	// Collided says that the claim withdrew a lock file. Those that it saw may be
 	// withdrawn too, so they prove nothing.
 	Collided bool
+
+	others keydir.Listing // all that was listed, idle files included, less the claim's own
 }
 
 // New takes on a request, and touches nothing yet. The claim must be released.
@@ -64,7 +64,10 @@ func New(ctx context.Context, s *Store, req store.Request, ahead Ahead) (*Claim,
 			return nil, err
 		}
 	}
-	c.file = &lockFile{Files: keydir.NewFiles(s.root, &req)}
+	c.file = s.takeIdle(&c.req)
+	if c.file == nil {
+		c.file = s.newFile(&c.req)
+	}
 	return c, nil
 }
 
@@ -92,6 +95,10 @@ func (c *Claim) Request() *store.Request { return &c.req }
 // Files returns c's files, to which a queue may add its own.
 func (c *Claim) Files() *keydir.Files { return c.file.Files }
 
+// Shown returns the arrival by which a status knows c. That is an earlier request's if
+// c rests on its lock file.
+func (c *Claim) Shown() store.Arrival { return c.file.Arrival }
+
 // Token implements [store.Claim].
 func (c *Claim) Token() fence.Token { return c.token }
 
@@ -99,39 +106,53 @@ func (c *Claim) Token() fence.Token { return c.token }
 // it holds the key.
 //
 //  0. List the key's directory. If somebody is in the way, stop.
-//  1. Create my lock file.
-//  2. List again. If somebody is in the way, remove my lock file and stop.
+//  1. Make my lock file count: create it and ring the key's bell or, if it is there
+//     already and marked idle, clear its mark.
+//  2. Look. If a lock file that is not idle is in the way, remove mine and stop.
 //  3. Draw a token.
 //  4. If my lock file is still there, I hold the key.
 //
-// Of two claims that conflict, the one whose file was created later starts its
-// step 2 when both files exist. A listing returns every entry that exists
-// throughout, so that claim sees the other and withdraws, unless the other has
-// gone. Both may withdraw, but both cannot hold. No clock is involved, and a
-// process can stop for any time between any two steps.
+// Of two claims that conflict, take the one whose step 1 ended later. Both files count
+// throughout its step 2. A listing returns every entry that exists throughout, and marks
+// are read afresh, so that claim sees the other and withdraws, unless the other has gone.
+// Both may withdraw, but both cannot hold. No clock is involved, and a process can stop
+// for any time between any two steps. [Claim.lookAgain] shows when an earlier listing
+// is as good as a new one.
 //
-// So nobody who conflicts gets past step 2 from my step 2 until my file goes, and
+// So nobody who conflicts gets past step 2 from my step 2 until my release, and
 // step 4 shows that I drew within that time: tokens are in the order of the
 // grants, even if somebody breaks the lock.
 //
 // Step 0 adds no safety. It keeps claims that must fail from disturbing others.
 func (c *Claim) Try() (view View, err error) {
 	c.tries++
+	if c.first() && c.file.Idle() {
+		if err := c.resume(); err != nil || c.token != 0 {
+			return View{}, err
+		}
+	}
 	err = c.file.Visit(func(k *keydir.Key) error {
 		view, err = c.try(k)
+		if c.token != 0 {
+			c.noteUse(k)
+		}
 		return err
 	})
+	c.expectsFree = false
 	return view, err
 }
 
+// ExpectFree lets the next Try leave out step 0.
+func (c *Claim) ExpectFree() { c.expectsFree = true }
+
+// first reports whether the claim is making its first Try, and has not joined a queue.
+func (c *Claim) first() bool { return c.tries == 1 && c.file.Ticket == "" }
+
 func (c *Claim) try(k *keydir.Key) (View, error) {
-	// An upgrade's lock file stays while it waits, to hold back new readers.
-	stays := c.base != nil && !c.req.Try
 	// Step 0 is a quarter of a lease's cost, and of no use on a key that nobody else
 	// wants. A try always makes it, since only step 0 can tell it that it is busy.
-	likelyFree := k.Quiet && c.tries == 1 && !c.req.Try
-
-	if !stays && !likelyFree {
+	likelyFree := !c.req.Try && (c.expectsFree || k.Last.Quiet && c.first())
+	if !likelyFree && !c.stays() && !c.file.Idle() {
 		view, err := c.look(k) // Step 0.
 		if err != nil {
 			return view, err
@@ -139,27 +160,37 @@ func (c *Claim) try(k *keydir.Key) (View, error) {
 		c.file.Noticed(view.Mine)
 		if view.Blockers != nil {
 			// Nobody would ever release in a directory that has been moved away.
-			return view, k.InPlace()
+			return view, c.file.InPlace(k)
 		}
 	}
+	return c.contend(k)
+}
 
-	if err := c.file.Link(k); err != nil { // Step 1.
+// stays is true of an upgrade that may wait. Its lock file stays meanwhile, to hold back
+// new readers.
+func (c *Claim) stays() bool { return c.base != nil && !c.req.Try }
+
+// contend is steps 1 to 4.
+func (c *Claim) contend(k *keydir.Key) (View, error) {
+	var err error
+	if c.file.Idle() { // Step 1.
+		err = c.file.Activate()
+	} else {
+		err = c.file.link(k)
+	}
+	if err != nil {
 		return View{}, err
 	}
 
-	view, err := c.look(k) // Step 2.
+	view, err := c.lookAgain(k) // Step 2.
 	switch {
 	case err != nil:
 		return view, err
-	case view.Mine.Lock == "":
-		// Either the file was deleted, or the listing is older than step 1 and could
-		// lack a rival too. This error makes Visit start again.
-		return view, fmt.Errorf("%s does not list the lock file just made there: %w", k.Path(), fs.ErrNotExist)
-	case view.Blockers != nil && stays:
-		return view, k.InPlace()
+	case view.Blockers != nil && c.stays():
+		return view, c.file.InPlace(k)
 	case view.Blockers != nil:
 		view.Held, view.Collided = false, true
-		return view, errors.Join(c.file.Unlink(k), k.InPlace())
+		return view, errors.Join(c.file.Unlink(k), c.file.InPlace(k))
 	}
 
 	return view, c.grant() // Steps 3 and 4.
@@ -181,63 +212,4 @@ func (c *Claim) grant() error {
 	c.token = token
 	c.store.hold(c)
 	return nil
-}
-
-// look lists the key's directory, and finds who is in the way.
-func (c *Claim) look(k *keydir.Key) (View, error) {
-	var before []*keydir.Entry
-	for repeats := 0; repeats < keydir.MaxRounds; repeats++ {
-		listing, err := k.List()
-		if err != nil {
-			return View{}, err
-		}
-		view, err := c.judge(k, listing)
-		if !errors.Is(err, keydir.ErrVanished) {
-			k.Quiet = view.Blockers == nil && view.Crowd == len(view.Holders) && view.Mine.Ticket == ""
-			return view, err
-		}
-		// On a busy key one lock file after another can vanish. Only the same ones
-		// doing so again and again is a fault.
-		if !slices.EqualFunc(view.Holders, before, (*keydir.Entry).Same) {
-			before, repeats = view.Holders, 0
-		}
-	}
-	return View{}, fmt.Errorf("%s keeps listing a lock file that is not there: is it on an overlay whose layers were changed directly?", k.Path())
-}
-
-// judge applies the conflict rule to a listing.
-func (c *Claim) judge(k *keydir.Key, l keydir.Listing) (View, error) {
-	view := View{Mine: l.Take(&c.file.Entry)}
-	if c.base != nil {
-		base := l.Take(c.base)
-		if base.Lock == "" {
-			return View{}, store.ErrLost
-		}
-		l.Holders = slices.DeleteFunc(l.Holders, yieldsToUpgradable)
-	}
-	view.Holders, view.Crowd = l.Holders, len(l.Holders)+len(l.Waiters)
-	if c.ahead != nil {
-		view.Ahead = c.ahead(c, l.Waiters)
-	}
-
-	var err error
-	if c.req.Try {
-		// A try reports an owner that cannot be examined, as "busy" would hide the cause.
-		view.Blockers, err = k.Blockers(c.req.Mode, view.Holders)
-		view.Held = view.Blockers != nil
-		if view.Held || err != nil {
-			return view, err
-		}
-	}
-	view.Blockers, err = k.Blockers(c.req.Mode, slices.Concat(view.Holders, view.Ahead))
-	if !c.req.Try && !errors.Is(err, keydir.ErrVanished) {
-		return view, nil // A waiter takes that owner for alive, and looks again later.
-	}
-	return view, err
-}
-
-// yieldsToUpgradable reports whether e's lock file, beside that of an upgradable
-// holder, can only be a claim that will see that holder and withdraw.
-func yieldsToUpgradable(e *keydir.Entry) bool {
-	return !e.UnknownMode && e.Mode != store.Shared && e.Mode != store.Upgrade
 }

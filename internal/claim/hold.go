@@ -3,6 +3,7 @@ package claim
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/keydir"
@@ -13,14 +14,28 @@ import (
 // once it is granted. They go when the last of those is released.
 type lockFile struct {
 	*keydir.Files
-	holders int // guarded by the store's mutex
+	key, label string
+	recent     atomic.Pointer[recent] // nil until step 2 has listed
+
+	// The store's mutex guards these two.
+	holders  int
+	reusable bool // it may be left idle, and has not had its time
+}
+
+func (s *Store) newFile(req *store.Request) *lockFile {
+	return &lockFile{Files: keydir.NewFiles(s.root, req), key: req.Key, label: req.Label}
+}
+
+func (f *lockFile) link(k *keydir.Key) error {
+	f.recent.Store(nil)
+	return f.Link(k)
 }
 
 // Pass grants req on the lock file of the holder c, under the terms of
 // [store.Sharer]. It returns nil if it cannot.
 //
 // That file has kept out every rival since its own step 2 of [Claim.Try], so safety
-// needs only steps 3 and 4. The listing is for the sake of those who wait.
+// needs only steps 3 and 4. The look is for the sake of those who wait.
 func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
 	if req.Prepare() != nil || req.Grace != c.req.Grace || c.file.Retired() {
 		return nil
@@ -28,7 +43,7 @@ func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
 	next := &Claim{store: c.store, req: req, ahead: ahead, file: c.file}
 	var view View
 	err := c.file.Peek(func(k *keydir.Key) (err error) {
-		view, err = next.look(k)
+		view, err = next.lookAgain(k)
 		return err
 	})
 	// An error is dropped here. The request is made afresh, meets it again and reports it.
@@ -63,8 +78,12 @@ func (c *Claim) Release() error {
 	if shared && !c.passed {
 		err = c.file.Verify()
 	}
-	if last := c.store.leave(c.file); last {
-		err = errors.Join(err, c.file.Remove())
+	last, reusable := c.store.leave(c.file)
+	switch {
+	case last && reusable:
+		err = errs.Join(err, c.store.leaveIdle(c.file))
+	case last:
+		err = errs.Join(err, c.file.Remove())
 	}
 	if told && !errors.Is(err, store.ErrLost) {
 		return errors.Join(store.ErrLost, err)
@@ -73,14 +92,7 @@ func (c *Claim) Release() error {
 }
 
 // Verify implements [store.Verifier].
-func (c *Claim) Verify() error { return c.file.verify() }
-
-func (f *lockFile) verify() error {
-	if f.ToldToStop() {
-		return store.ErrLost
-	}
-	return f.Verify()
-}
+func (c *Claim) Verify() error { return c.file.Audit() }
 
 // Inheritable implements [store.Inheriter]. The descriptor is that of the owner
 // record, so it keeps alive every request that shares the record.

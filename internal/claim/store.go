@@ -3,6 +3,8 @@ package claim
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,11 +20,15 @@ type root = keydir.Root
 type Store struct {
 	*root
 
-	// mu guards the fields below, and each lockFile's count of holders. It is never
+	// mu guards the fields below, and two of each lockFile. It is never
 	// held across I/O or a callback.
 	mu    sync.Mutex
-	held  map[*Claim]struct{} // those that are neither released nor told of a loss
-	timer *time.Timer         // nil unless an audit is due
+	held  map[*Claim]struct{}  // those that are neither released nor told of a loss
+	timer *time.Timer          // nil unless an audit is due
+	idle  map[string]*lockFile // by key; nil after Close
+
+	expiring sync.WaitGroup // the removals of idle files that are under way
+	auditor  keydir.Auditor // for tick alone
 }
 
 // Open returns the store in dir, as [keydir.Open] does.
@@ -31,12 +37,12 @@ func Open(dir string, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{root: r, held: map[*Claim]struct{}{}}, nil
+	return &Store{root: r, held: map[*Claim]struct{}{}, idle: map[string]*lockFile{}}, nil
 }
 
 // Break implements [store.Breaker]. This store's own holders are told before it returns.
 func (s *Store) Break(ctx context.Context, key string) ([]store.Party, error) {
-	defer s.audit()
+	defer s.audit(func(f *lockFile) bool { return f.key == key })
 	return s.root.Break(ctx, key)
 }
 
@@ -61,18 +67,20 @@ func (s *Store) forget(c *Claim) (told, shared bool) {
 	return !held, c.file.holders > 1
 }
 
-// leave counts a holder out of f, and reports whether it was the last.
-func (s *Store) leave(f *lockFile) (last bool) {
+// leave counts a holder out of f, and reports whether it was the last, and whether f may
+// be left idle.
+func (s *Store) leave(f *lockFile) (last, reusable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.holders--
-	return f.holders == 0
+	return f.holders == 0, f.reusable
 }
 
 // tick is one periodic audit. A release does not stop the timer, since the next
 // grant would only start it again. It lapses at the first tick that finds no holder.
 func (s *Store) tick() {
-	s.audit()
+	s.auditor.Begin()
+	s.audit(func(f *lockFile) bool { return s.auditor.Suspects(f.Files) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.held) == 0 {
@@ -82,25 +90,24 @@ func (s *Store) tick() {
 	}
 }
 
-// audit tells the holders whose lock file is gone.
-func (s *Store) audit() {
+// audit tells the holders that have lost their lock file, of those that it suspects.
+func (s *Store) audit(suspects func(*lockFile) bool) {
 	s.mu.Lock()
-	byFile := make(map[*lockFile][]*Claim, len(s.held))
-	for c := range s.held {
-		byFile[c.file] = append(byFile[c.file], c)
-	}
+	claims := slices.Collect(maps.Keys(s.held))
 	s.mu.Unlock()
 
-	for file, claims := range byFile {
-		if !errors.Is(file.verify(), store.ErrLost) {
+	lost := map[*lockFile]bool{} // Many readers may rest on one file.
+	for _, c := range claims {
+		if _, looked := lost[c.file]; !looked && suspects(c.file) {
+			lost[c.file] = errors.Is(c.file.Audit(), store.ErrLost)
+		}
+		if !lost[c.file] {
 			continue
 		}
-		for _, c := range claims {
-			// The file may be gone because c was released meanwhile, which is no loss.
-			forgotten, _ := s.forget(c)
-			if !forgotten && c.req.OnLoss != nil {
-				c.req.OnLoss()
-			}
+		// The file may be gone because c was released meanwhile, which is no loss.
+		forgotten, _ := s.forget(c)
+		if !forgotten && c.req.OnLoss != nil {
+			c.req.OnLoss()
 		}
 	}
 }

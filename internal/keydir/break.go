@@ -28,7 +28,8 @@ func (r *Root) Break(ctx context.Context, key string) (evicted []store.Party, er
 		return nil, ErrReadOnly
 	}
 	err = r.inspectKey(ctx, key, func(k *Key) error {
-		l, err := k.List()
+		k.tree.marksFlag = os.O_RDWR // It has to wake the first waiter.
+		l, err := k.listActive()
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/marks"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
@@ -45,9 +46,12 @@ type Entry struct {
 
 	Lock, Ticket, note string // the names of its files; empty for one that it lacks
 
-	// What examining it has found. At most one of these is set.
+	mark marks.Mark // of its lock file
+
+	// What examining it has found.
 	process *staleness.Process // it may be alive
 	dead    bool
+	present bool // its lock file was still there
 }
 
 // Same reports whether e and other are the same request.

@@ -11,6 +11,7 @@ import (
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/marks"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -35,6 +36,11 @@ type Files struct {
 	keyName  string
 	spelled  bool   // keyName spells the key, so no note has to
 	lockPath string // absolute, whether or not the file exists
+
+	bell  marks.Bell
+	wants uint64 // the bell's count of them, before the lock file was made
+	idle  bool   // the lock file's mark is set, or may be
+	deaf  bool   // it could not ring, and so believes no mark
 }
 
 // NewFiles returns the files of req, which are none yet.
@@ -88,6 +94,7 @@ func (f *Files) moveToCurrentSession() error {
 	err := f.Remove()
 	f.session = nil
 	f.Lock, f.Ticket, f.note = "", "", ""
+	f.idle, f.deaf = false, false
 	if !errs.Only(err, store.ErrLost) {
 		return err
 	}
@@ -96,7 +103,9 @@ func (f *Files) moveToCurrentSession() error {
 		return err
 	}
 	f.session, f.Owner = s, s.self
-	f.lockPath = f.Path(f.lockName())
+	dir, name := f.Path(""), f.lockName()
+	f.lockPath = f.Path(name)
+	f.bell, f.mark = s.marks.Bell(dir, f.keyName), s.marks.Mark(dir, f.keyName, name)
 	return nil
 }
 
@@ -142,36 +151,9 @@ func (f *Files) writeNote(k *Key) error {
 	return errs.Unless(fs.ErrExist, k.dir.Create(f.note, f.content.text()))
 }
 
-// Link creates the lock file, unless the request has one and it is still there.
-func (f *Files) Link(k *Key) error {
-	if err := f.writeNote(k); err != nil {
-		return err
-	}
-	name := filepath.Base(f.lockPath)
-	err := k.dir.Link(name, f.session.owners, f.Owner)
-	if f.Lock != "" {
-		return errs.Unless(fs.ErrExist, err)
-	}
-	if err == nil {
-		f.Lock = name
-	}
-	return err
-}
-
-// Unlink removes the lock file, if there is one.
-func (f *Files) Unlink(k *Key) error {
-	if f.Lock == "" {
-		return nil
-	}
-	err := errs.Unless(fs.ErrNotExist, k.dir.Remove(f.Lock))
-	if err == nil {
-		f.Lock = ""
-	}
-	return err
-}
-
-// Post creates a ticket at the request's Place, unless it is there.
-func (f *Files) Post(k *Key) error {
+// Post creates a ticket at the request's Place, unless it is there. It is told if that
+// may be ahead of tickets that were there first.
+func (f *Files) Post(k *Key, overtakes bool) error {
 	if f.Ticket != "" {
 		// Somebody has removed the first, as they would if our owner record was gone.
 		if err := f.session.recordInPlace(); err != nil {
@@ -182,44 +164,30 @@ func (f *Files) Post(k *Key) error {
 		return err
 	}
 	f.Ticket = f.ticketName()
-	return errs.Unless(fs.ErrExist, k.dir.Create(f.Ticket, nil))
-}
-
-// Draw returns the next token. It fails with [ErrMoved] if the fence file has been
-// replaced, since the others then draw from another.
-func (f *Files) Draw() (fence.Token, error) {
-	token, err := f.session.counter.Next()
-	if err != nil {
-		return 0, err
-	}
-	return token, inPlace(f.session.counter.InPlace())
-}
-
-// Verify fails with [store.ErrLost] unless the lock file is at its path, and is no
-// mere copy. It goes by the absolute path, as the other processes do, and so also
-// learns if a directory above was moved.
-func (f *Files) Verify() error {
-	there, err := fsx.Names(f.lockPath, f.session.owner.FileID())
-	if err == nil && !there {
-		return store.ErrLost
+	f.session.marks.Promise(f.mark)
+	err := errs.Unless(fs.ErrExist, k.dir.Create(f.Ticket, nil))
+	f.bell.Want()
+	if overtakes {
+		f.bell.Ring() // The first waiter, if it has prepared, heeds nothing else.
 	}
 	return err
 }
 
-// ToldToStop reports whether a break is waiting for this holder's grace to run out.
-func (f *Files) ToldToStop() bool {
-	if f.content.grace == 0 {
-		return false
+// InPlace fails with [ErrMoved] if the key's directory or the marks file is no longer
+// the one that the others use.
+func (f *Files) InPlace(k *Key) error {
+	if f.session.marks.Outdated() {
+		return ErrMoved
 	}
-	// The session's directories may be closed by now, if an audit races the release.
-	dir, err := fsx.OpenDir(f.Path(""))
-	if err != nil {
-		return false
-	}
-	defer dir.Close() //nolint:errcheck // only read
-	n, _ := readNote(dir, f.note)
-	return n.broken
+	return inPlace(fsx.Names(k.Path(), k.id))
 }
+
+// Draw returns the next token.
+func (f *Files) Draw() (fence.Token, error) { return f.session.counter.Next() }
+
+// FenceInPlace fails with [ErrMoved] if the fence file has been replaced, since the
+// others then draw from another.
+func (f *Files) FenceInPlace() error { return inPlace(f.session.counter.InPlace()) }
 
 // ShowLife lets others see, through [Key.LastHeard], that this process is not frozen.
 func (f *Files) ShowLife() {

@@ -9,6 +9,8 @@ const (
 	// keptKeys is how many key directories a session keeps open, and in existence:
 	// making and removing one costs several times a whole lease.
 	keptKeys = 100
+	// trimmedKeys is how many are left after a stream of new keys has filled that room.
+	trimmedKeys = 50
 	// sweepEvery is how many key directories are opened between two sweeps.
 	sweepEvery = 256
 )
@@ -38,7 +40,7 @@ func (s *session) borrow(name string) (*Key, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
-	return &Key{tree: s.tree, dir: dir, name: name, id: info.ID}, nil
+	return &Key{tree: s.tree, session: s, dir: dir, name: name, id: info.ID}, nil
 }
 
 func (s *session) giveBack(k *Key) {
@@ -48,17 +50,42 @@ func (s *session) giveBack(k *Key) {
 		_ = k.dir.Close() // Another goroutine has opened it meanwhile, and one is enough.
 		return
 	}
-	var oldest *Key
-	if len(s.kept) == keptKeys {
-		oldest = s.kept[0]
-		s.kept = slices.Delete(s.kept, 0, 1)
-	}
 	s.kept = append(s.kept, k)
+	var oldest *Key
+	// The directory that the trimmer is removing still counts.
+	if len(s.kept) > keptKeys || len(s.kept) == keptKeys && s.trimming {
+		oldest = s.takeOldest()
+		if !s.trimming {
+			s.trimming = true
+			s.trimmer.Go(s.trim)
+		}
+	}
 	s.mu.Unlock()
 
 	if oldest != nil {
 		s.drop(oldest)
 	}
+}
+
+// trim makes room for new keys, so that their requests need not remove the old ones'
+// directories, which is the dearest part of using a key once.
+func (s *session) trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.kept) > trimmedKeys {
+		oldest := s.takeOldest()
+		s.mu.Unlock()
+		s.drop(oldest)
+		s.mu.Lock()
+	}
+	s.trimming = false
+}
+
+// takeOldest needs s.mu.
+func (s *session) takeOldest() *Key {
+	oldest := s.kept[0]
+	s.kept = slices.Delete(s.kept, 0, 1)
+	return oldest
 }
 
 // drop closes a key's directory and removes it if it is empty. That is always safe:

@@ -14,32 +14,57 @@ import (
 
 // Key is a key's open directory. One goroutine at a time uses it.
 type Key struct {
-	// Quiet says that this store's last claim here met nobody. It is for the claims
-	// to set and read.
-	Quiet bool
+	Last Use // for the claims to set and read
 
-	tree *tree
-	dir  *fsx.Dir
-	name string
-	id   fsx.FileID
+	tree    *tree
+	session *session // nil if it was opened only to look
+	dir     *fsx.Dir
+	name    string
+	id      fsx.FileID
 
 	// alive has the owners that were found alive since the last listing, so that an
 	// owner with many entries is examined once.
 	alive map[string]*staleness.Process
+	hasty bool
+}
+
+// Use describes a store's last claim on a key.
+type Use struct {
+	Quiet bool // it met no blocker and no waiter
+	// These are of the last grant that made a lock file.
+	At    time.Time
+	Mode  store.Mode
+	Label string
 }
 
 // Path returns the directory's path.
 func (k *Key) Path() string { return k.dir.Path() }
 
-// List reads the directory.
+// List reads the directory. Its holders include idle lock files; see [Files.Active].
 func (k *Key) List() (Listing, error) {
 	clear(k.alive)
+	k.hasty = false
 	names, err := k.dir.List()
-	return parseListing(names), err
+	l := parseListing(names)
+	for _, e := range l.Holders {
+		e.mark = k.tree.table().Mark(k.Path(), k.name, e.Lock)
+	}
+	if len(l.Waiters) > 0 {
+		first := l.Waiters[0] // It may be a holder that has got halfway through its release.
+		first.mark = k.tree.table().Mark(k.Path(), k.name, first.lockName())
+	}
+	return l, err
 }
 
-// InPlace fails with [ErrMoved] if the directory is no longer at its path.
-func (k *Key) InPlace() error { return inPlace(fsx.Names(k.dir.Path(), k.id)) }
+// Hasten spares the probes, until the next listing, of owners that were found alive before
+// and whose exit has not been heard of. That is for a waiter, whom the exit will wake. A
+// try must not call a key busy even a moment after its holder's death.
+func (k *Key) Hasten() { k.hasty = true }
+
+func (k *Key) listActive() (Listing, error) {
+	l, err := k.List()
+	return l.active(k.tree.marks, AnyMode), err
+}
 
 // Changed returns when a file was last added or removed.
 func (k *Key) Changed() (time.Time, error) {
@@ -120,6 +145,9 @@ const (
 func (k *Key) examine(e *Entry) (verdict, error) {
 	if e.process == nil && !e.dead {
 		e.process = k.alive[e.Owner]
+		if e.process == nil && k.hasty {
+			e.process = k.session.recall(e.Owner)
+		}
 	}
 	switch {
 	case e.dead:
@@ -133,10 +161,14 @@ func (k *Key) examine(e *Entry) (verdict, error) {
 		e.dead = true
 	case alive:
 		e.process = &process
+		e.present = e.Owner != k.tree.self // The probe has opened it.
 		if k.alive == nil {
 			k.alive = map[string]*staleness.Process{}
 		}
 		k.alive[e.Owner] = e.process
+		if k.hasty {
+			k.session.remember(e.Owner, e.process)
+		}
 	}
 	return verdict, err
 }
@@ -169,9 +201,21 @@ func (k *Key) probe(e *Entry) (staleness.Process, verdict, error) {
 	return process, alive, err
 }
 
+// lives reports whether e is neither known to be dead, nor gone.
 func (k *Key) lives(e *Entry) bool {
 	verdict, _ := k.examine(e)
-	return verdict == alive
+	return verdict == alive && k.Present(e)
+}
+
+// Present reports whether e's lock file, if it has one, was still there after its mark
+// was read. A mark is cleared when its file has been removed, so without this check an
+// idle file that has just gone would pass for a holder.
+func (k *Key) Present(e *Entry) bool {
+	if e.Lock != "" && !e.present {
+		_, err := k.dir.Stat(e.Lock)
+		e.present = !fsx.IsGone(err)
+	}
+	return e.Lock == "" || e.present
 }
 
 // living returns the entries that are not known to be dead or gone. It reuses entries.
@@ -190,5 +234,9 @@ func (k *Key) remove(e *Entry) error {
 			return err
 		}
 	}
+	if e.Lock != "" {
+		k.tree.marks.Clear(e.mark) // Its word is free for others now.
+	}
+	k.tree.marks.Wake(e.mark)
 	return nil
 }

@@ -1,6 +1,11 @@
 package keydir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/lockdir/lockdir/internal/marks"
+	"github.com/lockdir/lockdir/store"
+)
 
 // Listing is a key's whole state, as one read of its directory showed it. That is no
 // snapshot: it has every file that existed throughout the read, and may lack any other.
@@ -74,3 +79,39 @@ func (l *Listing) Take(request *Entry) Entry {
 	}
 	return Entry{}
 }
+
+// active returns l as it is with the marks read now, and leaves l itself alone. A
+// request that has finished is left out. So is one whose lock file is idle, unless it has
+// a ticket: then it is a waiter.
+//
+// It reads the marks only of lock files whose mode matters.
+func (l Listing) active(table *marks.Table, matters func(store.Mode) bool) Listing {
+	active := l
+	if len(l.Waiters) > 0 && table.Finished(l.Waiters[0].mark) {
+		active.Waiters = l.Waiters[1:]
+	}
+	for i, e := range slices.Backward(l.Holders) {
+		if !matters(e.Mode) {
+			continue
+		}
+		finished := table.Finished(e.mark)
+		if !finished && !table.IsSet(e.mark) {
+			continue
+		}
+		if len(active.Holders) == len(l.Holders) {
+			active.Holders = slices.Clone(l.Holders)
+		}
+		active.Holders = slices.Delete(active.Holders, i, i+1)
+		if !finished && e.Ticket != "" {
+			// The waiter lacks the lock file's name, so that nobody removes that file on the
+			// weaker evidence by which waiters are found dead.
+			waiter := &Entry{Arrival: e.Arrival, Owner: e.Owner, Mode: e.Mode, Place: e.Place, Ticket: e.Ticket, note: e.note, mark: e.mark}
+			at, _ := slices.BinarySearchFunc(active.Waiters, waiter, ByPlace)
+			active.Waiters = slices.Insert(slices.Clone(active.Waiters), at, waiter)
+		}
+	}
+	return active
+}
+
+// AnyMode is for [Files.Active].
+func AnyMode(store.Mode) bool { return true }

@@ -37,6 +37,8 @@ func (f *Files) Remove() error {
 // removeEach stops at the first error. The lock file goes first, since waiters wake
 // when the ticket does.
 func (f *Files) removeEach() (lost bool, err error) {
+	// A sleeper is woken first, as it need not wait for the files to go.
+	finished := f.finishIfWanted()
 	if f.Lock != "" {
 		found, err := f.removeOne(f.Lock, f.lockPath)
 		if err != nil {
@@ -44,7 +46,11 @@ func (f *Files) removeEach() (lost bool, err error) {
 		}
 		f.Lock = ""
 		lost = !found
+		if !finished {
+			f.finishIfWanted() // One may have fallen asleep just before the removal.
+		}
 	}
+	f.forgetMark()
 	for _, name := range []*string{&f.Ticket, &f.note} {
 		if *name == "" {
 			continue
@@ -55,6 +61,14 @@ func (f *Files) removeEach() (lost bool, err error) {
 		*name = ""
 	}
 	return lost, nil
+}
+
+func (f *Files) finishIfWanted() bool {
+	if f.Lock == "" && f.Ticket == "" || !f.Wanted() {
+		return false
+	}
+	f.session.marks.Finish(f.mark)
+	return true
 }
 
 // removeOne goes by the absolute path, like Verify, and reports whether the file was there.

@@ -9,12 +9,13 @@ import (
 
 	"github.com/lockdir/lockdir/fence"
 	"github.com/lockdir/lockdir/fsx"
+	"github.com/lockdir/lockdir/internal/marks"
 	"github.com/lockdir/lockdir/staleness"
 	"github.com/lockdir/lockdir/store"
 )
 
-// session is all that a store keeps open in order to make requests: the tree, the
-// fence file and one owner record.
+// session is all that a store keeps open in order to make requests: the tree with
+// its marks, the fence file and one owner record.
 //
 // If any of that is deleted or moved, or the record reaches its limit of links, the
 // session is retired and the next request opens another. A retired session closes
@@ -30,12 +31,17 @@ type session struct {
 	users   atomic.Int64
 	retired atomic.Bool
 
-	sweeping sync.Mutex // only ever tried, so nobody waits for it
+	links atomic.Uint64 // how many lock files it has made; see [Auditor]
 
-	mu     sync.Mutex // guards the fields below, and is never held across I/O
-	kept   []*Key     // open directories that nobody is using; the most recent is last
-	opened int        // how many key directories it has opened in all
-	random *rand.Rand // seeded by the owner's name, so that a test can replay a run
+	sweeping sync.Mutex // only ever tried, so nobody waits for it
+	trimmer  sync.WaitGroup
+
+	mu       sync.Mutex                    // guards the fields below, and is never held across I/O
+	kept     []*Key                        // open directories that nobody is using; the most recent is last
+	trimming bool                          // see trim
+	opened   int                           // how many key directories it has opened in all
+	met      map[string]*staleness.Process // by owner; see [Key.Hasten]
+	random   *rand.Rand                    // seeded by the owner's name, so that a test can replay a run
 }
 
 // ErrMoved means that an open directory or file is no longer at its path. It makes
@@ -101,6 +107,11 @@ func (r *Root) openSession() (*session, error) {
 		return nil, err
 	}
 	t.root.KeepFromCleaners()
+	t.marks, err = marks.Open(t.root, marksName)
+	if err != nil {
+		return nil, errors.Join(err, t.close())
+	}
+	t.marksOpened = true
 	counter, err := fence.OpenCounter(t.root, fenceName)
 	if err != nil {
 		return nil, errors.Join(err, t.close())
@@ -136,6 +147,7 @@ func (s *session) leave() error {
 	if left > 0 {
 		return nil
 	}
+	s.trimmer.Wait()
 	for _, k := range s.kept {
 		s.drop(k)
 	}
@@ -150,7 +162,29 @@ func (s *session) recordInPlace() error {
 func (s *session) whole() bool {
 	keys, err := s.keys.Stat(".")
 	return err == nil && inPlace(fsx.Names(s.keys.Path(), keys.ID)) == nil &&
-		inPlace(s.counter.InPlace()) == nil && s.recordInPlace() == nil
+		inPlace(s.counter.InPlace()) == nil && s.recordInPlace() == nil && !s.marks.Outdated()
+}
+
+// remember notes an owner's process. Waiters meet the same few again and again.
+func (s *session) remember(owner string, p *staleness.Process) {
+	const most = 16
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.met == nil || len(s.met) >= most {
+		s.met = map[string]*staleness.Process{}
+	}
+	s.met[owner] = p
+}
+
+// recall returns an owner's process if that is known and seems to run, or nil.
+func (s *session) recall(owner string) *staleness.Process {
+	s.mu.Lock()
+	p := s.met[owner]
+	s.mu.Unlock()
+	if p == nil || !s.parent.exits.Watching(*p) {
+		return nil
+	}
+	return p
 }
 
 // intN returns a random number from 0 to n-1.

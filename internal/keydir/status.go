@@ -21,7 +21,7 @@ func (r *Root) Status(ctx context.Context, key string) (st store.Status, err err
 		// A claim that is about to be withdrawn looks like a holder. Where that
 		// shows, as a conflict between holders, give it a moment.
 		for pause := shortestPause; ; pause *= 2 {
-			l, err := k.List()
+			l, err := k.listActive()
 			if err != nil {
 				return err
 			}
@@ -50,7 +50,7 @@ func conflict(holders []*Entry) bool {
 // IsHeld implements [store.Prober].
 func (r *Root) IsHeld(ctx context.Context, key string) (held bool, err error) {
 	err = r.inspectKey(ctx, key, func(k *Key) error {
-		l, err := k.List()
+		l, err := k.listActive()
 		held = slices.ContainsFunc(l.Holders, k.lives)
 		return err
 	})
@@ -136,7 +136,7 @@ func (r *Root) Keys(ctx context.Context) (keys []string, err error) {
 
 // keyInUse returns the key whose directory this is, if a live request has it.
 func (k *Key) keyInUse() (string, error) {
-	l, err := k.List()
+	l, err := k.listActive()
 	for _, e := range append(l.Holders, l.Waiters...) {
 		if !k.lives(e) {
 			continue

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/lockdir/lockdir/fsx"
@@ -31,6 +32,7 @@ func (r *Root) Prune(ctx context.Context) (removed store.Pruned, err error) {
 		return removed, ErrReadOnly
 	}
 	err = r.inspect(ctx, func(t *tree) error {
+		t.marksFlag = os.O_RDWR // The marks of the dead are garbage too.
 		w := &sweeper{tree: t, ctx: ctx}
 		w.run()
 		removed = w.removed

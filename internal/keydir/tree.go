@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 
 	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/marks"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -18,6 +20,7 @@ import (
 const (
 	formatName = "format"
 	fenceName  = "fence"
+	marksName  = "marks"
 	ownersName = "owners"
 	keysName   = "keys"
 
@@ -34,6 +37,19 @@ type tree struct {
 	owners, keys *fsx.Dir
 	// self is the name of our own owner record, if we have one.
 	self string
+
+	// A session opens marks at once. Others do so when they first meet a lock file, and
+	// until then marksFlag says how.
+	marks       *marks.Table
+	marksOpened bool
+	marksFlag   int
+}
+
+func (t *tree) table() *marks.Table {
+	if !t.marksOpened {
+		t.marks, t.marksOpened = marks.OpenExisting(t.root, marksName, t.marksFlag), true
+	}
+	return t.marks
 }
 
 func openTree(path string, create bool) (*tree, error) {
@@ -41,7 +57,7 @@ func openTree(path string, create bool) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tree{root: root}
+	t := &tree{root: root, marksFlag: os.O_RDONLY}
 	if err := t.openParts(create); err != nil {
 		return nil, errors.Join(err, t.close())
 	}
@@ -107,7 +123,7 @@ func (t *tree) checkFormat(create bool) error {
 }
 
 func (t *tree) close() error {
-	var failures []error
+	failures := []error{t.marks.Close()}
 	for _, dir := range []*fsx.Dir{t.keys, t.owners, t.root} {
 		if dir != nil {
 			failures = append(failures, dir.Close())

@@ -1,6 +1,7 @@
 package keydir
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"time"
@@ -31,24 +32,46 @@ func NewWatch(f *Files) *Watch {
 // Ticket watches for e's ticket to go, or its process to end. The entry must have
 // been found alive. Ticket reports false if the ticket is gone already.
 func (w *Watch) Ticket(e *Entry) bool {
-	if !w.file(w.files.Path(e.Ticket)) {
+	if there := w.file(w.files.Path(e.Ticket)); !there {
 		return false
 	}
 	w.exit(e)
 	return true
 }
 
-// Lock is Ticket for e's lock file. That cannot be watched by itself, as it shares
-// its inode, and so its watch, with all of its owner's. The key's whole directory is
-// watched instead, so any change there wakes the sleeper.
-func (w *Watch) Lock(e *Entry) bool {
-	lock := w.files.Path(e.Lock)
-	// The first look only spares a watch. The second finds a removal that came before it.
-	if isGone(lock) || !w.file(w.files.Path("")) || isGone(lock) {
+// Directory is Ticket for any entries, by one watch on the key's whole directory, so that
+// any change there wakes the sleeper. A lock file can be watched in no other way, as it
+// shares its inode, and so its watch, with all of its owner's.
+func (w *Watch) Directory(entries ...*Entry) bool {
+	// This look only spares a watch. Those below find a removal that came before it.
+	if w.gone(entries[0]) {
 		return false
 	}
-	w.exit(e)
+	if there := w.file(w.files.Path("")); !there {
+		return false
+	}
+	w.files.bell.Want()
+	watched := map[string]bool{}
+	for _, e := range entries {
+		if w.gone(e) || w.released(e) {
+			return false
+		}
+		if !watched[e.Owner] {
+			watched[e.Owner] = true
+			w.exit(e)
+		}
+	}
 	return true
+}
+
+func (w *Watch) gone(e *Entry) bool { return isGone(w.files.Path(cmp.Or(e.Lock, e.Ticket))) }
+
+// released reports whether e has left, perhaps leaving its lock file idle, for
+// which there is no event. The sleeper must have added to the key's wants first. A release
+// sets its mark and then reads those, so one of the two sees the other.
+func (w *Watch) released(e *Entry) bool {
+	table := w.files.session.marks
+	return !w.files.deaf && (table.Finished(e.mark) || e.Lock != "" && table.IsSet(e.mark))
 }
 
 // Interval returns how long to sleep before looking anyway, if nothing has changed
@@ -88,13 +111,15 @@ func (w *Watch) file(path string) bool {
 	return true
 }
 
-func (w *Watch) exit(e *Entry) {
+func (w *Watch) exit(e *Entry) { w.afterExit(e, func() { wake.Send(w.notify) }) }
+
+func (w *Watch) afterExit(e *Entry, f func()) {
 	if e.process.IsSelf() {
 		return
 	}
-	stop, ok := w.root.exits.Watch(*e.process, w.notify)
+	stop, ok := w.root.exits.AfterFunc(*e.process, f)
 	if !ok {
-		stop, ok = w.root.exits.Watch(e.process.Heir(), w.notify)
+		stop, ok = w.root.exits.AfterFunc(e.process.Heir(), f)
 	}
 	w.add(stop, ok)
 }
@@ -124,7 +149,11 @@ func (r *Root) Notify(key string, c chan<- struct{}) (stop func(), reliable bool
 		}
 	}
 	err := r.inspectKey(context.Background(), key, func(k *Key) error {
-		l, err := k.List()
+		all, err := k.List()
+		l := all.active(k.tree.marks, AnyMode)
+		if len(l.Holders) < len(all.Holders) {
+			w.partial = true // An idle lock file can become a holder's with no event.
+		}
 		for _, e := range k.living(append(l.Holders, l.Waiters...)) {
 			w.exit(e)
 		}

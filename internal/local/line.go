@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -15,13 +16,18 @@ const maxLabels = 8
 // line is the requests that want one key in one mode. Each is in one of its lists
 // until it fails or is released. Its methods need the queue's mutex.
 type line struct {
-	key  string
-	mode store.Mode
+	queue *Queue
+	key   string
+	mode  store.Mode
 
 	keptBack list.List // those that only the queue knows of, in order of arrival
 	asking   list.List // those that the store has, and that do not hold yet, in order too
 	apart    list.List // the same for tries and upgrades, which stand in for nobody
 	holding  list.List
+
+	// sending says that a request for a slot is on its way to the store. Those go one at
+	// a time, so that the store has them in the order of asking. No other mode has two there.
+	sending bool
 
 	// hosts has the newest reader with each label that the store shows. In holding,
 	// the others with that label follow it.
@@ -43,11 +49,24 @@ func (l *line) empty() bool {
 	return l.keptBack.Len()+l.asking.Len()+l.apart.Len()+l.holding.Len() == 0
 }
 
+// wakeFirst wakes the one request that may wait in the store.
+func (l *line) wakeFirst() {
+	if first := front(&l.asking); first != nil {
+		wake.Send(first.woken)
+	}
+}
+
 // sendNext takes the first request that lacks a stand-in to the store, and returns it
 // still busy. It returns nil if there is none. The request may take over the entry of
 // leaving, a holder that is about to release.
 func (l *line) sendNext(leaving *Request) *Request {
-	for l.keptBack.Len() > 0 && l.lacksStandIn() {
+	for {
+		for l.sending {
+			l.queue.idle.Wait()
+		}
+		if l.keptBack.Len() == 0 || !l.lacksStandIn() {
+			return nil
+		}
 		next := front(&l.keptBack)
 		next.moveTo(&l.asking)
 		next.send(leaving)
@@ -57,7 +76,6 @@ func (l *line) sendNext(leaving *Request) *Request {
 		// It stands in for nobody now, so the one behind it has to go instead.
 		next.stopBeingBusy()
 	}
-	return nil
 }
 
 // hostFor returns the label that the store is to show for a new reader, and a reader

@@ -24,7 +24,7 @@ type Queue struct {
 
 	// mu guards the fields below, every line, and every Request.
 	mu       sync.Mutex
-	idle     sync.Cond          // signalled when a Request stops being busy
+	idle     sync.Cond          // signalled when a Request stops being busy, or a line sending
 	keys     map[string][]*line // the lines that are not empty
 	watchers wake.Keyed
 	closed   bool
@@ -45,14 +45,18 @@ func (q *Queue) Ask(ctx context.Context, req store.Request, base *Request) (*Req
 	r := &Request{queue: q, ctx: ctx, req: req, base: base}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	l := q.line(req.Key, req.Mode)
+	for l.sending && l.keptBack.Len() == 0 && l.lacksStandIn() {
+		q.idle.Wait()
+		l = q.line(req.Key, req.Mode) // It may have been empty for a moment.
+	}
 	// The arrival is taken under the mutex, so that a line is in the order of arrivals.
 	r.req.Arrival = store.Arrive()
-	if q.closed {
-		return r, store.ErrClosed
-	}
-	l := q.line(req.Key, req.Mode)
 	r.line = l
 	switch {
+	case q.closed:
+		q.advance(l)
+		return r, store.ErrClosed
 	case req.Try && req.Mode != store.Shared && l.keptBack.Len() > 0:
 		return r, store.ErrBusy
 	case req.Try || req.Mode == store.Upgrade:
@@ -86,7 +90,7 @@ func (q *Queue) line(key string, mode store.Mode) *line {
 			return l
 		}
 	}
-	l := &line{key: key, mode: mode}
+	l := &line{queue: q, key: key, mode: mode}
 	q.keys[key] = append(q.keys[key], l)
 	return l
 }
@@ -94,6 +98,7 @@ func (q *Queue) line(key string, mode store.Mode) *line {
 // advance follows every change to l. It sends on the requests that lack a stand-in,
 // wakes those who may now go on, and forgets l if it is empty.
 func (q *Queue) advance(l *line) {
+	l.wakeFirst() // It need not wait for the others to be sent.
 	for {
 		next := l.sendNext(nil)
 		if next == nil {
@@ -101,9 +106,7 @@ func (q *Queue) advance(l *line) {
 		}
 		next.stopBeingBusy()
 	}
-	if first := front(&l.asking); first != nil {
-		wake.Send(first.woken)
-	}
+	l.wakeFirst()
 	q.watchers.Send(l.key)
 	if !l.empty() {
 		return

@@ -81,6 +81,13 @@ func (r *Request) stopBeingBusy() {
 // out of its line. The holder leaving, if there is one, is busy too.
 func (r *Request) send(leaving *Request) {
 	r.busy = true
+	if l := r.line; l.mode.Slots() > 0 && r.list == &l.asking {
+		l.sending = true
+		defer func() {
+			l.sending = false
+			r.queue.idle.Broadcast()
+		}()
+	}
 	req := r.req
 	req.OnLoss = r.lose
 	var err error
@@ -147,8 +154,13 @@ func (r *Request) ask(req store.Request, host *Request) error {
 		} else {
 			claim, err = r.queue.store.Ask(r.ctx, req)
 		}
-		if err == nil {
-			token = claim.Token()
+		if err != nil {
+			return
+		}
+		token = claim.Token()
+		// The file stores may grant on an entry that they kept from an earlier request.
+		if kept, ok := claim.(interface{ Shown() store.Arrival }); ok {
+			entry = kept.Shown()
 		}
 	})
 	if err == nil {

@@ -77,4 +77,9 @@ func (r *Request) cancel(cause error) {
 
 func (r *Request) gaveUp() bool { return r.whyGaveUp() != nil }
 
-func (r *Request) whyGaveUp() error { return cmp.Or(r.cancelled, r.ctx.Err()) }
+func (r *Request) whyGaveUp() error {
+	if r.cancelled != nil {
+		return r.cancelled
+	}
+	return r.ctx.Err()
+}

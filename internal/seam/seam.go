@@ -6,6 +6,7 @@ package seam
 import (
 	"path/filepath"
 	"sync/atomic"
+	"time"
 )
 
 // Op names a kind of operation.
@@ -30,6 +31,15 @@ const (
 	Map    Op = "map"
 	Watch  Op = "watch"
 	Draw   Op = "draw" // a change to the mapped fence file
+
+	// These are on the mapped marks file. Their path is that of the lock file, or of
+	// the key's directory, which the word stands for.
+	Mark   Op = "mark"
+	Unmark Op = "unmark"
+	Finish Op = "finish"
+	Ring   Op = "ring"
+	Want   Op = "want"
+	Peek   Op = "peek" // reading any word
 )
 
 // Hooks are a test's ways in. Any of them may be nil.
@@ -47,6 +57,10 @@ type Hooks struct {
 
 	// Sleep runs when a waiter has armed its events, and is about to sleep.
 	Sleep func()
+
+	// Await replaces a sleep on a word of the marks file, which lasts until woken
+	// reports true or for limit. The path is that of the holder's lock file.
+	Await func(path string, woken func() bool, limit time.Duration)
 }
 
 var installed atomic.Pointer[Hooks]
@@ -86,4 +100,12 @@ func Sleep() {
 	if h := installed.Load(); h != nil && h.Sleep != nil {
 		h.Sleep()
 	}
+}
+
+// Awaiter returns the test's Await, or nil.
+func Awaiter() func(path string, woken func() bool, limit time.Duration) {
+	if h := installed.Load(); h != nil {
+		return h.Await
+	}
+	return nil
 }
