@@ -176,7 +176,7 @@ func wantEntries(t testing.TB, dir string, want ...string) {
 }
 
 // bare is what stays in a lock directory that nobody has open.
-var bare = []string{"fence", "format", "keys", "owners"}
+var bare = []string{"fence", "format", "keys", "marks", "owners"}
 
 // only returns the one path that matches pattern under dir.
 func only(t testing.TB, dir, pattern string) string {
@@ -233,7 +233,7 @@ func (c *tally) besides(kinds ...seam.Op) (counts map[seam.Op]int, sum int) {
 // wantNoWrites fails if anything but looking has been counted.
 func (c *tally) wantNoWrites(t testing.TB) {
 	t.Helper()
-	if writes, n := c.besides(seam.Open, seam.Read, seam.List, seam.Stat, seam.Lock, seam.Watch); n > 0 {
+	if writes, n := c.besides(seam.Open, seam.Read, seam.List, seam.Stat, seam.Lock, seam.Watch, seam.Peek); n > 0 {
 		t.Fatalf("looking made the operations %v", writes)
 	}
 	if _, n := c.besides(); n == 0 {

@@ -22,7 +22,7 @@ func awkwardKeys() []string {
 		"caf\u00e9", "cafe\u0301", "鍵", "\xff\xfe", "\x00", "a\x00b", "two\nlines", "\x1b[2J",
 		".", "..", "../up", "../../up", "/", "/up", `..\up`, `C:\up`, "a/b", "a:b", "*?<>|\"", ".hidden", "-rf",
 		"con", "CON", "nul.txt", "com1", "lpt9.log", "aux",
-		"fence", "format", "owners", "keys", ".lockdir-temp-x",
+		"fence", "format", "marks", "owners", "keys", ".lockdir-temp-x",
 		strings.Repeat("x", 128), strings.Repeat("x", 129), long + "a", long + "b", long + "A",
 		strings.Repeat("\x00", maxKey), strings.Repeat("\x00", maxKey-1) + "\x01",
 	}

@@ -50,7 +50,7 @@ func TestRepointingTheLinkMovesNoLocker(t *testing.T) {
 
 func TestALinkInsideTheDirectoryIsNotFollowed(t *testing.T) {
 	t.Parallel()
-	for inside, target := range map[string]string{"keys": ".", "owners": ".", "keys/k": ".", "fence": "new", "format": "new"} {
+	for inside, target := range map[string]string{"keys": ".", "owners": ".", "keys/k": ".", "fence": "new", "format": "new", "marks": "new"} {
 		t.Run(inside, func(t *testing.T) {
 			dir, outside := t.TempDir(), t.TempDir()
 			must(t, os.Mkdir(filepath.Join(outside, "empty"), 0o700)) // which a prune would take for an idle key

@@ -20,7 +20,7 @@ func PruneToNothing(t testing.TB, dir string) {
 	}
 	_, err = locks.Prune(t.Context())
 	err = errors.Join(err, locks.Close(), fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, err error) error {
-		if !slices.Contains([]string{".", "format", "fence", "owners", "keys"}, path) {
+		if !slices.Contains([]string{".", "format", "fence", "marks", "owners", "keys"}, path) {
 			t.Errorf("%s is left after a prune", path)
 		}
 		return err
