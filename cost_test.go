@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lockdir/lockdir"
@@ -27,28 +28,52 @@ func goroutinesCreated() uint64 {
 	return sample[0].Value.Uint64()
 }
 
+// useOften makes grants on one key, in the given modes by turns. It returns their
+// operations, and fails the test if they start goroutines or make an unusual operation.
+func useOften(t *testing.T, c testproc.Config, grants int, modes ...lockdir.Option) *tally {
+	locks := open(t, c.Dir, c.Options()...)
+	must(t, hold(t, locks, "k", lockdir.Label("first")).Release()) // the first makes the directory
+	operations, goroutines := countOperations(t, locks.Dir()), goroutinesCreated()
+	for i := range grants {
+		must(t, locks.Do(t.Context(), "k", func(context.Context, *lockdir.Lease) error { return nil }, modes[i%len(modes)]))
+	}
+	// The collector and the timers start a few, however many grants there are.
+	if n := int(goroutinesCreated() - goroutines); n > grants/5 {
+		t.Errorf("%d grants started %d goroutines", grants, n)
+	}
+	usual := append([]seam.Op{seam.Link, seam.Draw, seam.List, seam.Stat, seam.Remove}, onMarks...)
+	if boot.Hint() == "" {
+		usual = append(usual, seam.Sync) // Reservations are short where the boot is unknown.
+	}
+	if others, n := operations.besides(usual...); n > 0 {
+		t.Errorf("%d grants made the operations %v", grants, others)
+	}
+	return operations
+}
+
 func TestAnUncontendedLeaseMakesNoWatcherGoroutineOrSync(t *testing.T) {
 	const grants = 500
 	onDisk(t, func(t *testing.T, c testproc.Config) {
-		locks := open(t, c.Dir, c.Options()...)
-		must(t, hold(t, locks, "k").Release()) // the first makes the directory
-		operations, goroutines := countOperations(t, locks.Dir()), goroutinesCreated()
-		for range grants {
-			must(t, locks.Do(t.Context(), "k", func(context.Context, *lockdir.Lease) error { return nil }))
-		}
-		// The collector and the periodic look start a few, however many grants there are.
-		if n := goroutinesCreated() - goroutines; n > grants/5 {
-			t.Errorf("%d grants started %d goroutines", grants, n)
-		}
-		counts, sum := operations.besides()
-		usual := []seam.Op{seam.Link, seam.Draw, seam.List, seam.Stat, seam.Remove}
-		if boot.Hint() == "" {
-			usual = append(usual, seam.Sync) // Reservations are short where the boot is unknown.
-		}
-		if _, others := operations.besides(usual...); others > 0 || counts[seam.Link] != grants || sum > 7*grants {
+		// A key whose mode keeps changing is never hot.
+		operations := useOften(t, c, grants, lockdir.Exclusive(), lockdir.Shared())
+		if counts, sum := operations.besides(onMarks...); counts[seam.Link] != grants || sum > 7*grants {
 			t.Errorf("%d grants made the operations %v", grants, counts)
 		}
 	})
+}
+
+func TestALeaseOnAHotKeyTakesATokenAndTwoStats(t *testing.T) {
+	const grants, warmingUp = 500, 20
+	for _, mode := range []lockdir.Option{lockdir.Exclusive(), lockdir.Shared()} {
+		onDisk(t, func(t *testing.T, c testproc.Config) {
+			synctest.Test(t, func(t *testing.T) { // The clock stands still, so one lock file serves throughout.
+				counts, sum := useOften(t, c, grants, mode).besides(onMarks...)
+				if counts[seam.Link] != 2 || sum > 3*grants+warmingUp {
+					t.Errorf("%d grants made the operations %v", grants, counts)
+				}
+			})
+		})
+	}
 }
 
 var wholeCrowd = flag.Bool("crowd.whole", false, "run 10,000 goroutines under the race detector too")
@@ -82,7 +107,8 @@ func (c crowd) gather(t *testing.T, locks *lockdir.Locker, size int, look func()
 	for i := range size {
 		members.Go(func() {
 			lease, err := locks.Acquire(t.Context(), "k", c.options(i)...)
-			if inside.Done(); c.readers {
+			inside.Done()
+			if c.readers {
 				inside.Wait()
 			}
 			if i%(size/10) == 0 {
@@ -122,7 +148,7 @@ func TestTenThousandGoroutinesNeedFewFilesThreadsAndOperations(t *testing.T) {
 				if n := pprof.Lookup("threadcreate").Count() - threads; n > mostThreads {
 					t.Errorf("they needed %d more threads", n)
 				}
-				if counts, sum := operations.besides(); sum > mostOperationsEach*size {
+				if counts, sum := operations.besides(onMarks...); sum > mostOperationsEach*size {
 					t.Errorf("%d goroutines needed the operations %v", size, counts)
 				}
 				wantKeys(t, locks)

@@ -199,6 +199,9 @@ func intercept(t testing.TB, dir string, before func(op seam.Op, path string) er
 	}}))
 }
 
+// onMarks are the operations on the mapped marks file, which are no system calls.
+var onMarks = []seam.Op{seam.Mark, seam.Unmark, seam.Finish, seam.Ring, seam.Want, seam.Peek}
+
 // tally counts file operations by kind.
 type tally struct {
 	mu     sync.Mutex
