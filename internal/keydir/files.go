@@ -174,10 +174,13 @@ func (f *Files) Post(k *Key, overtakes bool) error {
 }
 
 // InPlace fails with [ErrMoved] if the key's directory or the marks file is no longer
-// the one that the others use.
+// the one that the others use, or the owner record has gone, without which a waiter looks dead.
 func (f *Files) InPlace(k *Key) error {
 	if f.session.marks.Outdated() {
 		return ErrMoved
+	}
+	if err := f.session.recordInPlace(); err != nil {
+		return err
 	}
 	return inPlace(fsx.Names(k.Path(), k.id))
 }
