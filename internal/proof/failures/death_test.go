@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -78,9 +79,10 @@ func TestRecordOfNoLiveOwnerIsTakenOver(t *testing.T) {
 		if err := rival.Ask(try).Release(); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if left := s.files(""); len(left) > 0 {
+		if left := s.files(""); slices.Contains(left, path) {
 			t.Errorf("%s: left behind: %q", name, left)
 		}
+		s.awaitNoFiles()
 	}
 }
 

@@ -94,7 +94,7 @@ func (s scene) leftOnly(owners, files int) {
 		found = append(found, s.list(dir, "")...)
 	}
 	records, top := s.list(s.path("owners"), ""), s.list(s.Dir, "")
-	if len(records) > owners || len(found) != files || len(top) > 4 {
+	if len(records) > owners || len(found) != files || len(top) > 5 {
 		s.Fatalf("want at most %d records and %d files of keys, got %q, %q in %q", owners, files, records, found, top)
 	}
 }
@@ -107,7 +107,6 @@ func TestReadOnlyDiskIsAnErrorAndTheKeyFreesItselfAfterwards(t *testing.T) {
 	s := newScene(t)
 	holder, newcomer := s.start(), s.start()
 	held := holder.Hold(exclusive)
-	waiting := s.queue(s.start(), exclusive)
 	// A mount with files open for writing cannot turn read-only, so cover it.
 	writable := s.mount(s.Dir, s.Dir, "", unix.MS_BIND, "")
 	s.must(unix.Mount("", s.Dir, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
@@ -117,7 +116,22 @@ func TestReadOnlyDiskIsAnErrorAndTheKeyFreesItselfAfterwards(t *testing.T) {
 	s.is(held.Release(), syscall.EROFS)
 	s.sees(newcomer, holder)
 	writable()
-	s.follows(waiting, held.Granted())
+	s.follows(newcomer.Ask(exclusive), held.Granted())
+}
+
+func TestAWaiterNeedNotWaitForALockFileThatCannotBeRemoved(t *testing.T) {
+	inBothStores(t, func(s scene) {
+		holder, rival := s.start(), s.start()
+		held := holder.Hold(exclusive)
+		waiting := s.queue(rival, exclusive)
+		holder.SetTrap(testproc.Trap{Op: seam.Remove, Suffix: ".lock", At: 1, Errno: syscall.EIO, Lasting: true})
+		s.is(held.Release(), syscall.EIO)
+		s.follows(waiting, held.Granted())
+		s.sees(holder, rival)
+		s.must(waiting.Release())
+		holder.SetTrap(testproc.Trap{})
+		s.awaitNoFiles()
+	})
 }
 
 func TestKeyFreesItselfOnceItsLockFileCanBeRemoved(t *testing.T) {

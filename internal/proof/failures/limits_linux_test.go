@@ -55,6 +55,7 @@ func TestLackOfDescriptorsIsAnErrorOrAWaitByPolling(t *testing.T) {
 			s.must(r.Release())
 			granted++
 		}
+		s.awaitNoFiles()
 		s.leftOnly(2, 0)
 	}
 	if failed == 0 {

@@ -106,6 +106,13 @@ func (s scene) list(dir, suffix string) (paths []string) {
 	return paths
 }
 
+// awaitNoFiles returns when the key has no files. One that is hot keeps an idle lock file
+// for a moment.
+func (s scene) awaitNoFiles() {
+	s.Helper()
+	testproc.Eventually(s, "the key's files go", func() bool { return len(s.files("")) == 0 })
+}
+
 // lockFile returns the path of the one holder's file.
 func (s scene) lockFile() string {
 	s.Helper()
@@ -116,27 +123,25 @@ func (s scene) lockFile() string {
 	return files[0]
 }
 
-// queue makes a request that has to wait, and returns when it does.
+// queue makes a request that has to wait, and returns when it does. By then it has
+// asked for a watch, so it is past standing by and has no idle lock file.
 func (s scene) queue(p *testproc.Proc, ask testproc.Ask) *testproc.Request {
 	s.Helper()
-	if !s.Unordered {
-		r := p.Ask(ask)
-		s.awaitTicket(p, r)
-		return r
-	}
-	// It posts no ticket, but it asks for a watch before it sleeps.
 	before := count(p, seam.Watch)
 	r := p.Ask(ask)
 	s.await(r, func() bool { return count(p, seam.Watch) > before })
+	if !s.Unordered {
+		s.awaitTicket(p, r)
+	}
 	return r
 }
 
-// count returns how many operations on the key's directory p has begun since its
-// last SetTrap.
+// count returns how many operations on the key's directory, or a ticket there, p has
+// begun since its last SetTrap.
 func count(p *testproc.Proc, op seam.Op) (n int) {
 	steps, _ := p.Steps()
 	for _, step := range steps {
-		if step.Op == op && filepath.Base(step.Path) == key {
+		if step.Op == op && (filepath.Base(step.Path) == key || filepath.Ext(step.Path) == ".ticket") {
 			n++
 		}
 	}

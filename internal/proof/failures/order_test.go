@@ -2,6 +2,7 @@ package failures
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/lockdir/lockdir"
@@ -40,7 +41,8 @@ func TestExactlyOneOfSimultaneousTriesWins(t *testing.T) {
 			var tries []*testproc.Request
 			for _, p := range procs {
 				p.SetTrap(steps[round%len(steps)])
-				tries = append(tries, p.Ask(try))
+				// A new label keeps the key from growing hot, when a try would skip those steps.
+				tries = append(tries, p.Ask(testproc.Ask{Key: key, Try: true, Label: strconv.Itoa(round)}))
 				p.AwaitTrap()
 			}
 			if round%len(steps) == 1 {
