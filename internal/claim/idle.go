@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -29,7 +30,7 @@ func (c *Claim) noteUse(k *keydir.Key) {
 	}
 	last, now := k.Last, time.Now()
 	k.Last.At, k.Last.Mode, k.Last.Label = now, c.req.Mode, c.req.Label
-	hot := now.Sub(last.At) < Lifetime && last.Mode == c.req.Mode && last.Label == c.req.Label
+	hot := now.Sub(last.At) < seam.Span(Lifetime) && last.Mode == c.req.Mode && last.Label == c.req.Label
 	if !hot || !last.Quiet || c.req.Grace > 0 || !c.file.MarksInPlace() {
 		return
 	}
@@ -37,7 +38,7 @@ func (c *Claim) noteUse(k *keydir.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f.reusable = true
-	time.AfterFunc(Lifetime, func() { s.expire(f) })
+	seam.AfterSpan(Lifetime, func() { s.expire(f) })
 }
 
 // leaveIdle is the release of a reusable lock file by its last holder.

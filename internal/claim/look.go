@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -54,7 +55,7 @@ func (c *Claim) freeBy(last *recent, bell keydir.Bell) bool {
 	// The rest is for the turns of others. New tickets come behind a claim that has waited
 	// in the first rank, but may come before any other. Some waiters never use the bell.
 	waited := c.tries > 1 && c.req.Rank == 0
-	if !waited && last.bell.Wants != bell.Wants || time.Since(last.at) > Lifetime {
+	if !waited && last.bell.Wants != bell.Wants || time.Since(last.at) > seam.Span(Lifetime) {
 		return false
 	}
 	l := c.file.Active(last.others, c.req.Mode.WaitsFor)

@@ -55,6 +55,10 @@ type Hooks struct {
 	// Watch replaces fsnotify, so that a test decides which events arrive.
 	Watch func(path string, wake chan<- struct{}) (stop func())
 
+	// Expire replaces the timer that ends the time of a hot key's lock file. While it is
+	// set, no listing grows old either, and no waiter tires of standing by.
+	Expire func(expire func())
+
 	// Sleep runs when a waiter has armed its events, and is about to sleep.
 	Sleep func()
 

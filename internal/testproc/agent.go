@@ -158,6 +158,10 @@ func (a *agent) do(c Call, reply *Reply) error {
 		return r.onLease(c.Verb, reply)
 	case "trap":
 		a.traps.set(c.Trap)
+	case "linger":
+		a.traps.linger()
+	case "expire":
+		a.traps.expire()
 	case "steps":
 		reply.Steps, reply.Yes = a.traps.seen()
 	default:

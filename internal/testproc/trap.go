@@ -58,14 +58,16 @@ type traps struct {
 	steps   []Step
 	matched int
 	resume  chan struct{}
+
+	lingering chan struct{} // nil unless idle lock files linger, and closed when that ends
+	expiries  []func()
 }
 
 func (t *traps) set(trap Trap) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.resume == nil {
-		seam.Install(seam.Hooks{Before: t.before})
-	} else {
+	t.install()
+	if t.resume != nil {
 		close(t.resume)
 	}
 	t.trap, t.steps, t.matched, t.resume = trap, nil, 0, make(chan struct{})
