@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/keydir"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -95,6 +97,9 @@ func (s *Store) audit(suspects func(*lockFile) bool) {
 	s.mu.Lock()
 	claims := slices.Collect(maps.Keys(s.held))
 	s.mu.Unlock()
+	if seam.Installed() {
+		slices.SortFunc(claims, func(a, b *Claim) int { return cmp.Compare(a.token, b.token) })
+	}
 
 	lost := map[*lockFile]bool{} // Many readers may rest on one file.
 	for _, c := range claims {

@@ -12,6 +12,7 @@ import (
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/filename"
 	"github.com/lockdir/lockdir/internal/marks"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -186,7 +187,11 @@ func (f *Files) InPlace(k *Key) error {
 }
 
 // Draw returns the next token.
-func (f *Files) Draw() (fence.Token, error) { return f.session.counter.Next() }
+func (f *Files) Draw() (fence.Token, error) {
+	token, err := f.session.counter.Next()
+	seam.Drew(f.lockPath, uint64(token))
+	return token, err
+}
 
 // FenceInPlace fails with [ErrMoved] if the fence file has been replaced, since the
 // others then draw from another.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
 )
@@ -33,8 +34,16 @@ type Queue struct {
 // New returns a queue in front of s.
 func New(s store.Store) *Queue {
 	q := &Queue{store: s, keys: map[string][]*line{}}
-	q.idle.L = &q.mu
+	q.idle.L = afterWait{&q.mu}
 	return q
+}
+
+// afterWait is the mutex as a [sync.Cond] takes it again, where tests can step in.
+type afterWait struct{ *sync.Mutex }
+
+func (m afterWait) Lock() {
+	seam.Woken()
+	m.Mutex.Lock()
 }
 
 // Ask takes on a request, and gives it its Arrival. The result has a token if it was

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -120,6 +121,7 @@ func (r *Request) InTheWay(ctx context.Context) (store.Status, error) {
 		close(l.done)
 	}
 	<-l.done
+	seam.Woken()
 	return inTheWay(l.status, r.req.Party()), l.err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/lockdir/lockdir/fence"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/wake"
 )
 
@@ -23,6 +24,7 @@ func (r *Request) Wait() error {
 			case <-r.woken:
 			case <-r.ctx.Done():
 			}
+			seam.Woken()
 		})
 	}
 	err := r.err

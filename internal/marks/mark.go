@@ -43,6 +43,9 @@ func (t *Table) Set(m Mark) bool {
 			set = word.CompareAndSwap(old, m.value)
 		}
 	})
+	if set {
+		seam.Marked(m.at.dir, m.at.name)
+	}
 	return set
 }
 

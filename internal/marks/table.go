@@ -128,7 +128,7 @@ func (t *Table) init(flag int) error {
 		return fmt.Errorf("%s: %w", t.path, errDamaged)
 	}
 	device, number := info.ID.Numbers()
-	t.id, t.salt = info.ID, fmt.Sprintf("%s/%d/%d/", boot.ID(), device, number)
+	t.id, t.salt = info.ID, seam.Salt(fmt.Sprintf("%s/%d/%d/", boot.ID(), device, number))
 	t.family = uint64(sha256.Sum256([]byte(t.salt))[0]) << 56
 	if flag == os.O_RDONLY {
 		return nil

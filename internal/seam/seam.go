@@ -65,6 +65,19 @@ type Hooks struct {
 	// Await replaces a sleep on a word of the marks file, which lasts until woken
 	// reports true or for limit. The path is that of the holder's lock file.
 	Await func(path string, woken func() bool, limit time.Duration)
+
+	// Woken runs when a goroutine that waited for another of its process goes on. It holds
+	// no mutex.
+	Woken func()
+
+	// Marked runs when the lock file at path has been marked idle.
+	Marked func(path string)
+
+	// Drew runs when a token has been drawn for the lock file at path.
+	Drew func(path string, token uint64)
+
+	// Salt replaces the salt of a marks file, so that the same words collide in each run.
+	Salt func(salt string) string
 }
 
 var installed atomic.Pointer[Hooks]
@@ -113,3 +126,35 @@ func Awaiter() func(path string, woken func() bool, limit time.Duration) {
 	}
 	return nil
 }
+
+// Woken announces that a goroutine has been woken by another.
+func Woken() {
+	if h := installed.Load(); h != nil && h.Woken != nil {
+		h.Woken()
+	}
+}
+
+// Marked announces that the lock file dir/name is idle.
+func Marked(dir, name string) {
+	if h := installed.Load(); h != nil && h.Marked != nil {
+		h.Marked(filepath.Join(dir, name))
+	}
+}
+
+// Drew announces a token.
+func Drew(path string, token uint64) {
+	if h := installed.Load(); h != nil && h.Drew != nil {
+		h.Drew(path, token)
+	}
+}
+
+// Salt returns the salt that a marks file should have.
+func Salt(salt string) string {
+	if h := installed.Load(); h != nil && h.Salt != nil {
+		return h.Salt(salt)
+	}
+	return salt
+}
+
+// Installed reports whether a test has hooks, and so may need the same order in each run.
+func Installed() bool { return installed.Load() != nil }

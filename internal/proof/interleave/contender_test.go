@@ -4,24 +4,24 @@ package interleave
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/lockdir/lockdir"
-	"github.com/lockdir/lockdir/internal/local"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/lockfile"
 	"github.com/lockdir/lockdir/store"
 	"github.com/lockdir/lockdir/ticketqueue"
 )
 
-// contender stands for a process. It has one goroutine, because package synctest
-// cannot tell that a second one is blocked on a mutex of the first.
+// contender stands for a process.
 type contender struct {
-	w       *world
-	name    string
-	ordered bool
-	script  []action
+	w        *world
+	name     string
+	ordered  bool
+	ignorant bool // it may not open the marks file, and so knows nothing of marks and bells
 
-	// The contender's goroutine owns these.
+	// These are set before its second goroutine starts.
 	store interface {
 		store.Store
 		Close() error
@@ -29,17 +29,28 @@ type contender struct {
 	locks *lockdir.Locker
 
 	// The scheduler owns these.
-	owner          string // its record's name
-	paused, audit  *pause
-	watches        []*watch
-	listing        *listing
-	asking         []*request
-	cancel         func()  // ends a request that the scheduler may cancel
-	heldAtDraw     []*file // its lock files when it last drew a token
-	breaking       bool
-	stalledUntil   int // a step
+	threads        []*thread  // those with a script come first
+	requests       []*request // from the asking until the refusal, or the end of the release
 	frozenUntil    time.Time
 	finished, dead bool
+}
+
+// thread is one goroutine of a contender: one with a script, or one that a timer of the
+// library has started.
+type thread struct {
+	*contender
+	name   string
+	script []action
+
+	// The scheduler owns these.
+	paused       *pause
+	watches      []*watch
+	listing      *listing
+	cancel       func()   // ends a request that the scheduler may cancel
+	inquiry      *inquiry // a status or a break that is under way
+	posted       *file    // a ticket for which it has yet to add to the wants
+	lastOp       seam.Op
+	stalledUntil int // a step
 }
 
 func (c *contender) open() (err error) {
@@ -60,69 +71,97 @@ func (c *contender) use(ctx context.Context, key string) error {
 	return c.locks.Do(ctx, key, func(context.Context, *lockdir.Lease) error { return nil })
 }
 
-func (c *contender) live(ctx context.Context) {
-	c.step("starts", func() {})
+// live opens the store, runs the scripts side by side, and closes it.
+func (c *contender) live(ctx context.Context, threads []*thread) {
+	first := threads[0]
+	c.w.goroutines.Store(goroutine(), first)
+	first.step("starts", func() {})
 	if c.locks == nil {
 		if err := c.open(); err != nil {
-			c.expectNil("open", err)
+			first.expectNil("open", err)
 			return
 		}
 	}
-	for _, a := range c.script {
+	var others sync.WaitGroup
+	for _, t := range threads[1:] {
+		others.Go(func() {
+			c.w.goroutines.Store(goroutine(), t)
+			t.follow(ctx)
+		})
+	}
+	first.follow(ctx)
+	others.Wait()
+	first.step("closes", func() {})
+	first.expectNil("close", c.store.Close())
+	first.step("ends", func() { c.finished = true })
+}
+
+func (t *thread) follow(ctx context.Context) {
+	t.step("begins its script", func() {})
+	for _, a := range t.script {
 		if ctx.Err() == nil {
-			c.act(ctx, a)
+			t.act(ctx, a)
 		}
 	}
-	c.expectNil("close", c.store.Close())
-	c.step("ends", func() { c.finished = true })
 }
 
 // step waits for its turn, and has the scheduler run do.
-func (c *contender) step(what string, do func()) { c.w.pause(&pause{by: c, what: what, do: do}) }
+func (t *thread) step(what string, do func()) { t.w.pause(t, &pause{what: what, do: do}) }
 
-func (c *contender) expectNil(what string, err error) {
+func (t *thread) expectNil(what string, err error) {
 	if err != nil {
-		c.step(what+" fails", func() { c.w.fail("%s: %s: %v", c.name, what, err) })
+		t.step(what+" fails", func() { t.w.fail("%s: %s: %v", t.name, what, err) })
 	}
 }
 
-func (c *contender) act(ctx context.Context, a action) {
+func (t *thread) act(ctx context.Context, a action) {
 	switch a.verb {
 	case breakKey:
-		c.step("breaks "+a.keys[0], func() { c.breaking = true })
-		_, err := c.locks.Break(ctx, a.keys[0])
-		c.step("has broken", func() { c.breaking = false })
-		c.expectNil("break", err)
-	case prune:
-		_, err := c.locks.Prune(ctx)
-		c.expectNil("prune", err)
+		t.inquire(a, func() (bool, error) {
+			evicted, err := t.locks.Break(ctx, a.keys[0])
+			return len(evicted) > 0, err
+		})
 	case look:
-		_, err := c.locks.Status(ctx, a.keys[0])
-		c.expectNil("status", err)
-	case relay:
-		c.relay(ctx, a)
+		t.inquire(a, func() (bool, error) {
+			status, err := t.store.Status(ctx, a.keys[0])
+			return len(status.Holders) > 0, err
+		})
+	case probe:
+		t.inquire(a, func() (bool, error) { return t.store.(store.Prober).IsHeld(ctx, a.keys[0]) })
+	case prune:
+		t.step("prunes", func() {})
+		_, err := t.locks.Prune(ctx)
+		t.expectNil("prune", err)
 	default:
-		r := &request{action: a, by: c}
-		lease := c.ask(ctx, r, func(ctx context.Context, opts ...lockdir.Option) (*lockdir.Lease, error) {
-			return c.locks.AcquireAll(ctx, a.keys, opts...)
+		r := &request{action: a, by: t}
+		lease := t.ask(ctx, r, func(ctx context.Context, opts ...lockdir.Option) (*lockdir.Lease, error) {
+			return t.locks.AcquireAll(ctx, a.keys, opts...)
 		})
 		if lease == nil {
 			return
 		}
-		c.hold(r)
+		t.hold(r)
 		if a.verb == upgrade {
-			up := &request{action: a, by: c, base: r}
+			up := &request{action: a, by: t, base: r}
 			up.verb, up.mode = a.then, store.Upgrade
-			if lease := c.ask(ctx, up, lease.Upgrade); lease != nil {
-				c.hold(up)
-				c.release(up, lease.Release)
+			if lease := t.ask(ctx, up, lease.Upgrade); lease != nil {
+				t.hold(up)
+				t.release(up, lease.Release)
 			}
 		}
-		c.release(r, lease.Release)
+		t.release(r, lease.Release)
 	}
 }
 
-func (c *contender) ask(ctx context.Context, r *request, call func(context.Context, ...lockdir.Option) (*lockdir.Lease, error)) *lockdir.Lease {
+// inquire runs a call that says whether the key had a holder.
+func (t *thread) inquire(a action, call func() (held bool, err error)) {
+	t.step("begins a "+string(a.verb), func() { t.w.inquiring(t, a) })
+	held, err := call()
+	t.step("ends the "+string(a.verb), func() { t.w.inquired(t, held) })
+	t.expectNil(string(a.verb), err)
+}
+
+func (t *thread) ask(ctx context.Context, r *request, call func(context.Context, ...lockdir.Option) (*lockdir.Lease, error)) *lockdir.Lease {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	opts := []lockdir.Option{lockdir.Label(r.label)}
@@ -140,58 +179,40 @@ func (c *contender) ask(ctx context.Context, r *request, call func(context.Conte
 	case bounded:
 		opts = append(opts, lockdir.WaitAtMost(r.limit))
 	}
-	c.step("asks: "+r.String(), func() {
-		if c.w.asked(r); r.verb == cancelled {
-			c.cancel = cancel
+	t.step("asks: "+r.String(), func() {
+		t.w.asked(r)
+		if r.verb == cancelled {
+			t.cancel = cancel
 		}
 	})
 	lease, err := call(ctx, opts...)
 	if err != nil {
-		c.step("is refused", func() { c.w.refused(r, err) })
+		t.step("is refused", func() { t.w.refused(r, err) })
 		return nil
 	}
-	c.step("is granted", func() { c.w.granted(r, lease.Token()) })
+	t.step("is granted", func() { t.w.granted(r, lease.Token()) })
 	return lease
 }
 
-func (c *contender) hold(r *request) {
-	w := c.w
+func (t *thread) hold(r *request) {
+	w := t.w
 	switch {
 	case w.plan.Race:
-		w.pause(&pause{by: c, what: "has won", ready: func() bool { return w.answered == len(w.contenders) }})
+		w.pause(t, &pause{what: "has won", ready: func() bool { return w.answered == len(w.contenders) }})
 	case r.hold > 0 && w.checksWakeUps():
-		w.pause(&pause{by: c, what: "has held until all was still", untilStill: true})
-	default:
+		w.pause(t, &pause{what: "has held until all was still", untilStill: true})
+	case r.hold > 0:
 		time.Sleep(r.hold)
+	default:
+		time.Sleep(r.works)
 	}
 }
 
-func (c *contender) release(r *request, release func() error) {
-	c.step("releases", func() { c.w.releasing(r) })
+func (t *thread) release(r *request, release func() error) {
+	t.step("releases", func() { t.w.releasing(r) })
 	err := release()
-	c.step("has released", func() { c.w.released(r, err) })
-	if r.rests && c.w.checksWakeUps() {
-		c.w.pause(&pause{by: c, what: "has rested", untilStill: true})
-	}
-}
-
-// relay plays two goroutines of one process, of which the second queues in memory.
-func (c *contender) relay(ctx context.Context, a action) {
-	queue := local.New(c.store)
-	var requests []*request
-	var claims []*local.Request
-	for range 2 {
-		r := &request{action: a, by: c}
-		c.step("asks: "+r.String(), func() { c.w.asked(r) })
-		claim, err := queue.Ask(ctx, store.Request{Key: a.keys[0], Label: a.label}, nil)
-		if c.expectNil("ask", err); err == nil {
-			requests, claims = append(requests, r), append(claims, claim)
-		}
-	}
-	for i, claim := range claims {
-		c.expectNil("wait", claim.Wait())
-		c.step("is granted", func() { c.w.granted(requests[i], claim.Token()) })
-		c.hold(requests[i])
-		c.release(requests[i], claim.Release)
+	t.step("has released", func() { t.w.released(r, err) })
+	if r.rests && t.w.checksWakeUps() {
+		t.w.pause(t, &pause{what: "has rested", untilStill: true})
 	}
 }

@@ -3,6 +3,7 @@
 package interleave
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/wake"
 )
@@ -22,9 +24,23 @@ import (
 // file is an entry that a contender made during the run.
 type file struct {
 	by              *contender
+	path            string
 	key, mode, kind string // of a lock file or a ticket
-	since           int    // a step
+	lockPath        string // of its request's lock file
+	madeAt          time.Time
+	wantedAt        int // the step at which a ticket's owner added to the wants, or zero
 	gone            bool
+}
+
+func (w *world) newFile(by *contender, path string) *file {
+	dir, name := filepath.Split(path)
+	f := &file{by: by, path: path, key: filepath.Base(dir), madeAt: time.Now()}
+	if parts := strings.Split(name, "."); len(parts) > 3 {
+		parts = parts[len(parts)-4:] // A ticket's place comes before these.
+		f.mode, f.kind = parts[2], parts[3]
+		f.lockPath = dir + strings.Join(parts[:3], ".") + ".lock"
+	}
+	return f
 }
 
 type watch struct {
@@ -45,50 +61,83 @@ func goroutine() string {
 	return strings.Fields(string(buf[:runtime.Stack(buf[:], false)]))[1]
 }
 
-func (w *world) caller() *contender {
+// caller returns nil for the scheduler, and for a timer's goroutine that has yet to pause.
+func (w *world) caller() *thread {
 	found, _ := w.goroutines.Load(goroutine())
-	c, _ := found.(*contender)
-	return c
+	t, _ := found.(*thread)
+	return t
 }
 
 func (w *world) hooks() seam.Hooks {
-	scheduler := goroutine()
 	return seam.Hooks{
-		Before: func(op seam.Op, path string) error {
-			// Nobody can see these happen, so a pause before them adds no schedule.
-			if op == seam.Read || op == seam.Map || op == seam.Sync {
-				return nil
-			}
-			if c := w.caller(); c != nil || goroutine() != scheduler {
-				w.pause(&pause{by: c, op: op, path: path})
-			}
-			return nil
-		},
+		Before: w.before,
 		Listed: w.listed,
+		Await:  w.await,
+		Salt:   w.salt,
+		Marked: func(path string) { w.send(func() { w.markedAt[path] = w.steps }) },
+		Drew:   func(path string, token uint64) { w.send(func() { w.drew(path, lockdir.Token(token)) }) },
+		Woken: func() {
+			if t := w.caller(); t != nil {
+				w.pause(t, &pause{what: "  is woken in memory"})
+			}
+		},
 		Watch: func(path string, wake chan<- struct{}) (stop func()) {
-			c, armed := w.caller(), &watch{path: path, wake: wake}
-			w.send(func() { c.watches = append(c.watches, armed) })
+			t, armed := w.caller(), &watch{path: path, wake: wake}
+			w.send(func() { t.watches = append(t.watches, armed) })
 			return func() {
-				w.send(func() { c.watches = slices.DeleteFunc(c.watches, func(x *watch) bool { return x == armed }) })
+				w.send(func() { t.watches = slices.DeleteFunc(t.watches, func(x *watch) bool { return x == armed }) })
 			}
 		},
 	}
 }
 
+func (w *world) before(op seam.Op, path string) error {
+	// Nobody can see these happen, so a pause before them adds no schedule.
+	if op == seam.Read || op == seam.Map || op == seam.Sync {
+		return nil
+	}
+	t := w.caller()
+	if t == nil {
+		// A timer's goroutine is known by the first lock file that it names.
+		if goroutine() == w.scheduler || !strings.HasSuffix(path, ".lock") {
+			return w.forbidden(w.warming, op, path)
+		}
+		t = &thread{}
+		w.goroutines.Store(goroutine(), t)
+		w.send(func() { w.adoptTimer(t, path) })
+	}
+	p := &pause{op: op, path: path}
+	if resumed := w.pause(t, p); !resumed {
+		return nil
+	}
+	return cmp.Or(p.fault, w.forbidden(t.contender, op, path))
+}
+
+func (w *world) ownerOf(lockPath string) *contender {
+	return w.owners[strings.Split(filepath.Base(lockPath), ".")[1]]
+}
+
+func (w *world) adoptTimer(t *thread, lockPath string) {
+	c := w.ownerOf(lockPath)
+	t.contender, t.name = c, c.name+"t"
+	c.threads = append(c.threads, t)
+	w.counts["timer"]++
+}
+
 // listed lets others run during a listing. An entry that they add or remove
 // meanwhile may or may not be reported, which is all that readdir promises.
 func (w *world) listed(dir string, names []string) []string {
-	if c := w.caller(); c != nil {
-		w.send(func() { c.listing = &listing{dir, map[string]bool{}} })
-		c.step("ends the listing", func() {
-			for _, name := range slices.Sorted(maps.Keys(c.listing.changed)) {
+	if t := w.caller(); t != nil {
+		w.send(func() { t.listing = &listing{dir, map[string]bool{}} })
+		t.step("  ends the listing", func() {
+			for _, name := range slices.Sorted(maps.Keys(t.listing.changed)) {
 				w.counts["torn listing"]++
 				names = slices.DeleteFunc(names, func(other string) bool { return other == name })
 				if oneIn(w.random, 2) {
 					names = append(names, name)
 				}
 			}
-			c.listing = nil
+			t.listing = nil
 		})
 	}
 	slices.Sort(names) // the file system's own order differs from run to run
@@ -97,64 +146,76 @@ func (w *world) listed(dir string, names []string) []string {
 
 // delivery returns the move that brings a sleeper its event, or nil. An event is
 // held back until it sleeps, or its select could have two cases to choose from.
-func (w *world) delivery(c *contender) func() {
-	i := slices.IndexFunc(c.watches, func(x *watch) bool { return x.due })
+func (w *world) delivery(t *thread) func() {
+	i := slices.IndexFunc(t.watches, func(x *watch) bool { return x.due })
 	if i < 0 {
 		return nil
 	}
 	return func() {
-		c.watches[i].due = false
+		t.watches[i].due = false
 		if w.plan.Drops && oneIn(w.random, 2) {
-			w.log(c, "misses an event")
+			w.log(t.name, "misses an event")
 			w.counts["dropped event"]++
 			return
 		}
-		w.log(c, "gets an event")
-		wake.Send(c.watches[i].wake)
+		w.log(t.name, "gets an event")
+		wake.Send(t.watches[i].wake)
 	}
 }
 
-// observe finds out what c's operation has changed.
-func (w *world) observe(c *contender, p *pause) {
-	if p.op == seam.Draw {
-		c.heldAtDraw = w.find("lock", func(f *file) bool { return f.by == c })
-	}
+// observe finds out what t's operation has changed in the directory.
+func (w *world) observe(t *thread, p *pause) {
 	adds := p.op == seam.Create || p.op == seam.Link || p.op == seam.Mkdir || p.op == seam.Rename
 	if !adds && p.op != seam.Remove && p.op != seam.Rmdir || p.path == w.dir {
 		return
 	}
 	_, err := os.Lstat(p.path)
-	dir, name := filepath.Dir(p.path), filepath.Base(p.path)
 	switch f := w.files[p.path]; {
 	case adds && err == nil && f == nil:
-		f = &file{by: c, key: filepath.Base(dir), since: w.steps}
-		if parts := strings.Split(name, "."); len(parts) > 3 {
-			f.mode, f.kind = parts[len(parts)-2], parts[len(parts)-1]
-		}
-		if w.files[p.path] = f; p.op == seam.Link && f.key == "owners" {
-			c.owner = name
-		}
-		w.noteRivals()
-	case !adds && err != nil:
-		if f != nil {
-			delete(w.files, p.path)
-			f.gone = true
-			w.removed(c, f)
-		} else if p.op == seam.Remove {
-			return // it was gone already
-		}
-	default:
-		return
+		w.added(t, p)
+	case !adds && err != nil && f != nil:
+		w.removed(t, f)
+		w.forget(f)
+	case p.op == seam.Rmdir && err != nil:
+		w.changed(p.path)
 	}
+}
+
+func (w *world) added(t *thread, p *pause) {
+	f := w.newFile(t.contender, p.path)
+	w.files[p.path] = f
+	switch {
+	case p.op == seam.Link && f.key == "owners":
+		w.owners[filepath.Base(p.path)] = t.contender
+	case p.path == w.marksPath():
+		w.keepMarksFile()
+	case f.kind == "ticket":
+		t.posted = f
+	case f.kind == "lock" && w.isIdle(f):
+		w.counts["prepared claim"]++
+	}
+	w.noteRivals()
+	w.changed(p.path)
+}
+
+func (w *world) forget(f *file) {
+	delete(w.files, f.path)
+	f.gone = true
+	w.changed(f.path)
+}
+
+// changed tells listings and watches that path has come or gone.
+func (w *world) changed(path string) {
+	dir := filepath.Dir(path)
 	_ = os.Chtimes(dir, time.Time{}, time.Now()) // waiters compare it with the run's clock
-	for _, other := range w.contenders {
-		if l := other.listing; l != nil && l.dir == dir {
-			l.changed[name] = true
-		} else if l != nil && l.dir == p.path {
+	for t := range w.threads {
+		if l := t.listing; l != nil && l.dir == dir {
+			l.changed[filepath.Base(path)] = true
+		} else if l != nil && l.dir == path {
 			l.dir = "" // a new directory of that name is not the one being listed
 		}
-		for _, x := range other.watches {
-			x.due = x.due || x.path == dir || x.path == p.path
+		for _, x := range t.watches {
+			x.due = x.due || x.path == dir || x.path == path
 		}
 	}
 }
@@ -171,7 +232,7 @@ func (w *world) find(kind string, match func(*file) bool) (found []*file) {
 
 // claiming reports whether c has a lock file, and no answer yet.
 func (w *world) claiming(c *contender) bool {
-	return len(c.asking) > 0 && w.find("lock", func(f *file) bool { return f.by == c }) != nil
+	return slices.ContainsFunc(c.requests, (*request).asking) && w.find("lock", func(f *file) bool { return f.by == c }) != nil
 }
 
 // adoptRecord gives c the owner record that is nobody's yet.
@@ -180,28 +241,25 @@ func (w *world) adoptRecord(c *contender) {
 	w.must(err)
 	for _, path := range records {
 		if w.files[path] == nil {
-			c.owner, w.files[path] = filepath.Base(path), &file{by: c}
+			w.owners[filepath.Base(path)], w.files[path] = c, w.newFile(c, path)
 		}
 	}
-}
-
-// auditor returns whose audit is about to touch path. An audit begins with a lock
-// file of its own, and nobody else runs until it has ended.
-func (w *world) auditor(path string) *contender {
-	for _, c := range w.contenders {
-		if c.owner != "" && strings.Contains(path, c.owner) && strings.HasSuffix(path, ".lock") && !w.auditing {
-			return c
-		}
-	}
-	return w.last
 }
 
 // kill stops c for good, and drops its kernel lock as the system would. Its record
 // names this process, and for such a record the kernel lock alone decides.
 func (w *world) kill(c *contender) {
 	c.dead = true
+	for name, owner := range w.owners {
+		if owner == c {
+			w.unlock(filepath.Join(w.dir, "owners", name))
+		}
+	}
+}
+
+func (w *world) unlock(recordPath string) {
 	var record, open unix.Stat_t
-	if c.owner == "" || unix.Stat(filepath.Join(w.dir, "owners", c.owner), &record) != nil {
+	if unix.Stat(recordPath, &record) != nil {
 		return
 	}
 	const moreThanARunOpens = 256
@@ -216,16 +274,14 @@ var arrivals = regexp.MustCompile(`\d{19}`)
 
 // describe gives a pause in words that are the same in every run of a seed.
 func (w *world) describe(p *pause) string {
-	if p.op == "" {
+	if p.path == "" {
 		return p.what
 	}
 	path := strings.TrimPrefix(p.path, w.dir)
-	for _, c := range w.contenders {
-		if c.owner != "" {
-			path = strings.Replace(path, c.owner, c.name, 1)
-		}
+	for name, c := range w.owners {
+		path = strings.Replace(path, name, c.name, 1)
 	}
-	return "  " + string(p.op) + " " + arrivals.ReplaceAllStringFunc(path, func(digits string) string {
+	return "  " + cmp.Or(p.what, string(p.op)) + " " + arrivals.ReplaceAllStringFunc(path, func(digits string) string {
 		n, _ := strconv.ParseInt(digits, 10, 64)
 		return strconv.FormatInt(n-w.start.UnixNano(), 10)
 	})

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/leak"
+	"github.com/lockdir/lockdir/internal/marks"
 )
 
 var (
@@ -68,9 +69,14 @@ func TestPromisesHoldInEveryInterleaving(t *testing.T) {
 		}
 	}
 	t.Logf("%d runs from seed %d: %v", runs, seed, total)
-	for _, what := range []string{
+	events := []string{
 		"grant", "upgrade", "busy", "cancelled", "kill", "freeze", "takeover", "break", "dropped event", "torn listing",
-	} {
+		"timer", "reused lock file", "reused listing", "fault", "copied marks file", "deletion",
+	}
+	if marks.CanSleep {
+		events = append(events, "prepared claim", "direct wake-up")
+	}
+	for _, what := range events {
 		if total[what] == 0 {
 			t.Errorf("no run had a %s, so they prove less than they should", what)
 		}

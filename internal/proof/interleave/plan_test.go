@@ -13,7 +13,10 @@ import (
 // plan is the kind of run. Each has only some of the troubles and verbs, since a
 // run with all of them rarely gets deep into any.
 type plan struct {
-	Contenders, Unordered int // the first Unordered use the lockfile store
+	Contenders, Unordered int  // the first Unordered use the lockfile store
+	Goroutines            int  // the most that a contender has
+	Ignorant              int  // which contender knows nothing of marks, counted from 1; zero for none
+	Hot                   bool // each goroutine does the same again and again, with no rest
 	WritersFirst          bool
 	Cold                  bool // they race to create the directory
 	SharedDir             bool
@@ -23,7 +26,12 @@ type plan struct {
 	Laggard                 bool    // the first always stalls at a weak spot, and the others never
 	StallBefore, StallAfter seam.Op // the weak spots; the second, only during a claim
 
+	Spread int // over how many steps the goroutines begin
+	Burst  int // how many steps in a row one makes, on average
+
 	Kills, Freezes, Drops bool
+	Spoils, Deletes       bool    // the marks file, and lock files
+	Faults                seam.Op // the operation on the mapping that faults most; empty if none does
 	Verbs                 []verb
 	Modes                 []store.Mode
 	Keys                  []string
@@ -38,22 +46,30 @@ const (
 	cancelled  verb = "cancel"
 	acquireAll verb = "acquire-all"
 	upgrade    verb = "upgrade"
-	relay      verb = "relay" // a lock file passes to the next request of the same process
 	breakKey   verb = "break"
 	prune      verb = "prune"
 	look       verb = "status"
+	probe      verb = "is-held"
 )
 
 func newPlan(r *rand.Rand) plan {
 	p := plan{
 		Contenders: 3 + r.IntN(2), WritersFirst: oneIn(r, 5), Cold: oneIn(r, 6), SharedDir: oneIn(r, 4),
 		Verbs: []verb{acquire}, Modes: []store.Mode{store.Exclusive}, Keys: []string{"a"},
+		Goroutines: 1, Spread: 40, Burst: pick(r, 3, 3, 10),
 	}
 	p.Unordered = pick(r, 0, 0, 0, 1, p.Contenders)
 	p.StallBefore = pick(r, "none", seam.Link, seam.Draw, seam.Remove, seam.Open, seam.Stat, seam.Stat, seam.Create)
 	p.StallAfter = pick(r, "none", seam.Draw, seam.Draw, seam.List, seam.Open)
 	p.Lockstep = oneIn(r, 5)
-	if p.Race = oneIn(r, 6); p.Race {
+	if oneIn(r, 5) {
+		p.Ignorant = 1 + r.IntN(2)
+	}
+	if oneIn(r, 2) {
+		return p.heated(r)
+	}
+	p.Race = oneIn(r, 6)
+	if p.Race {
 		p.Lockstep = !oneIn(r, 4)
 		p.Unordered, p.Drops = pick(r, 0, 2, p.Contenders), oneIn(r, 2)
 		return p
@@ -68,8 +84,12 @@ func newPlan(r *rand.Rand) plan {
 		p.Contenders, p.Lockstep, p.Laggard = 3, false, !oneIn(r, 4)
 		return p
 	}
+	p.Goroutines = pick(r, 1, 2, 3)
+	if p.Goroutines > 1 {
+		p.Contenders = 2 + r.IntN(2)
+	}
 	for range 1 + r.IntN(3) {
-		v := pick(r, try, try, bounded, cancelled, acquireAll, upgrade, upgrade, relay, breakKey, breakKey, prune, look)
+		v := pick(r, try, try, bounded, cancelled, acquireAll, upgrade, upgrade, breakKey, breakKey, prune, look)
 		p.Verbs = append(p.Verbs, v, v)
 	}
 	for _, m := range []store.Mode{store.Shared, store.Shared, store.Upgradable, store.Slots(2), store.Slots(1 + r.IntN(3))} {
@@ -83,8 +103,37 @@ func newPlan(r *rand.Rand) plan {
 	return p
 }
 
+// heated makes p a run in which lock files idle and listings are used again. That takes few
+// contenders, each of which has the key to itself for a while.
+func (p plan) heated(r *rand.Rand) plan {
+	p.Hot, p.Cold, p.Lockstep = true, false, false
+	p.Contenders, p.Goroutines = pick(r, 2, 2, 3), pick(r, 1, 1, 2)
+	p.Spread, p.Burst = pick(r, 40, 150), pick(r, 3, 10, 30)
+	p.Unordered = pick(r, 0, 0, 1, p.Contenders)
+	p.StallBefore = pick(r, "none", seam.Link, seam.Ring, seam.Mark, seam.Unmark, seam.Unmark, seam.Want, seam.Remove, seam.Draw)
+	p.StallAfter = pick(r, "none", "none", seam.Ring, seam.Unmark, seam.Want, seam.List)
+	p.Verbs = append(p.Verbs, pick(r, acquire, try, try, upgrade, cancelled, bounded, look, probe, breakKey))
+	p.Modes = pick(r, p.Modes, p.Modes, []store.Mode{store.Exclusive, store.Shared}, []store.Mode{store.Slots(2)})
+	if p.Verbs[1] == upgrade {
+		p.Modes = []store.Mode{store.Shared}
+	}
+	switch r.IntN(10) {
+	case 0, 1:
+		p.Faults = pick(r, seam.Ring, seam.Ring, seam.Unmark, seam.Unmark, seam.Peek, seam.Mark, seam.Want, seam.Finish)
+	case 2:
+		p.Spoils = true
+	case 3:
+		p.Deletes = true
+	case 4:
+		p.Kills, p.Freezes = oneIn(r, 2), true
+	}
+	return p
+}
+
 // calm reports whether every change reaches its waiter as an event.
-func (p plan) calm() bool { return !p.Kills && !p.Freezes && !p.Drops }
+func (p plan) calm() bool {
+	return !p.Kills && !p.Freezes && !p.Drops && !p.Spoils && !p.Deletes && p.Faults == ""
+}
 
 // action is one line of a contender's script.
 type action struct {
@@ -93,31 +142,38 @@ type action struct {
 	mode  store.Mode
 	label string
 	limit time.Duration // of a bounded wait
-	hold  time.Duration
-	rests bool // after its release, until all is still: no later event can then hide a lost one
-	then  verb // how an upgrade asks
+	hold  time.Duration // in a calm run, any means until all is still
+	works time.Duration // how long it holds otherwise
+	rests bool          // after its release, until all is still: no later event can then hide a lost one
+	then  verb          // how an upgrade asks
 }
 
 // longestLimit keeps a bounded wait from ending in what looks like stillness.
 const longestLimit = stillAfter / 4
 
-func (p plan) script(r *rand.Rand) (script []action) {
+func (p plan) script(r *rand.Rand, goroutines int) (script []action) {
 	if p.Race {
 		return []action{{verb: try, keys: p.Keys}}
 	}
-	for range 2 + r.IntN(3) {
+	for range 1 + r.IntN(4/goroutines+1) {
 		a := action{
 			verb: pick(r, p.Verbs...), keys: []string{pick(r, p.Keys...)}, mode: pick(r, p.Modes...),
 			label: pick(r, "", "", "", "label"), rests: oneIn(r, 2), limit: 1 + upTo(r, longestLimit),
 			hold: pick(r, 0, 0, 0, upTo(r, time.Millisecond)), then: pick(r, acquire, acquire, try, bounded, cancelled),
 		}
-		switch a.verb {
-		case acquireAll:
+		switch {
+		case a.verb == acquireAll && goroutines == 1:
 			a.keys = []string{"b", "a"}
-		case upgrade:
+		case a.verb == upgrade:
 			a.mode = store.Upgradable
-		case relay:
-			a.mode, a.rests = store.Exclusive, false // its second request would stand still
+		}
+		if p.Hot {
+			a.label, a.rests, a.hold = "", false, 0
+			for range 1 + r.IntN(4) {
+				a.works = pick(r, 0, 0, upTo(r, 500*time.Microsecond))
+				script = append(script, a)
+			}
+			continue
 		}
 		if !p.calm() && oneIn(r, 12) {
 			a.hold = upTo(r, 2*time.Second) // long enough for audits and periodic looks

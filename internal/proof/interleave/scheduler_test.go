@@ -35,33 +35,43 @@ type world struct {
 	plan       plan
 	random     *rand.Rand
 	contenders []*contender
-	goroutines sync.Map // the contenders, by the number of their goroutine
-	inbox      chan func()
-	over       chan struct{} // once closed, nobody pauses
+	goroutines sync.Map   // the threads, by the number of their goroutine
+	scheduler  string     // the number of its goroutine
+	warming    *contender // whose store the scheduler is using, before the run
+	salts      struct {
+		sync.Mutex
+		seen []string
+	}
+	inbox chan func()
+	over  chan struct{} // once closed, nobody pauses
 
 	start   time.Time
 	steps   int
-	last    *contender
+	last    *thread
 	still   bool // nobody could move, and no lease has ended since
 	files   map[string]*file
 	trace   []string
 	counts  map[string]int
 	history []*request // the granted
 
+	owners   map[string]*contender // by the names of their records
+	markedAt map[string]int        // the step, by the path of each lock file that is marked idle
+	finished map[string]bool       // by the same paths
+	draws    []draw
 	answered int
-	auditing bool // the last to move is in an audit
 }
 
 // pause is a goroutine that waits for its turn.
 type pause struct {
-	by   *contender // nil for an audit
-	op   seam.Op    // what it will do next, if that is a file operation
-	path string
+	op    seam.Op // what it will do next, if that is a file operation
+	path  string
+	fault error // what the operation is to fail with
 
 	what       string
 	do         func()      // for the scheduler to run first
 	ready      func() bool // nil for always
 	untilStill bool
+	standsBy   bool // for the lock file at path
 
 	resume chan struct{}
 }
@@ -72,6 +82,7 @@ func newWorld(t *testing.T, dir string, seed uint64) *world {
 	w := &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), start: time.Now(),
 		inbox: make(chan func(), 256), over: make(chan struct{}), files: map[string]*file{}, counts: map[string]int{},
+		owners: map[string]*contender{}, markedAt: map[string]int{}, finished: map[string]bool{}, scheduler: goroutine(),
 	}
 	var err error
 	w.dir, err = fsx.Resolve(dir)
@@ -81,21 +92,34 @@ func newWorld(t *testing.T, dir string, seed uint64) *world {
 		w.must(os.Chmod(dir, 0o770))
 	}
 	for i := range w.plan.Contenders {
-		c := &contender{w: w, name: string(rune('A' + i)), ordered: i >= w.plan.Unordered, script: w.plan.script(w.random)}
-		if !w.plan.Lockstep {
-			c.stalledUntil = w.random.IntN(40) // so that the first claims meet at every stage
+		c := &contender{w: w, name: string(rune('A' + i)), ordered: i >= w.plan.Unordered, ignorant: i+1 == w.plan.Ignorant}
+		goroutines := 1 + w.random.IntN(w.plan.Goroutines)
+		for j := range goroutines {
+			t := &thread{contender: c, name: fmt.Sprint(c.name, j), script: w.plan.script(w.random, goroutines)}
+			if !w.plan.Lockstep {
+				t.stalledUntil = w.random.IntN(w.plan.Spread) // so that the first claims meet at every stage
+			}
+			c.threads = append(c.threads, t)
 		}
 		w.contenders = append(w.contenders, c)
 	}
-	if !w.plan.Cold {
-		w.warm()
-	}
 	return w
+}
+
+func (w *world) threads(yield func(*thread) bool) {
+	for _, c := range w.contenders {
+		for _, t := range c.threads {
+			if !yield(t) {
+				return
+			}
+		}
+	}
 }
 
 // warm opens the contenders' files before the run, so that its steps go to claims.
 func (w *world) warm() {
 	for _, c := range w.contenders {
+		w.warming = c
 		w.must(c.open())
 		w.must(c.use(w.t.Context(), "warm"))
 		w.adoptRecord(c)
@@ -104,6 +128,9 @@ func (w *world) warm() {
 	for _, c := range w.contenders {
 		w.must(c.use(w.t.Context(), "a"))
 	}
+	w.warming = nil
+	w.keepMarksFile()
+	w.files[w.marksPath()] = w.newFile(w.contenders[0], w.marksPath())
 }
 
 func (w *world) must(err error) {
@@ -114,25 +141,22 @@ func (w *world) must(err error) {
 
 func (w *world) fail(format string, args ...any) { w.t.Errorf(format, args...) }
 
-func (w *world) log(c *contender, what string) {
-	w.trace = append(w.trace, fmt.Sprintf("%5d %12s %s %s", w.steps, time.Since(w.start), c.name, what))
+func (w *world) log(who, what string) {
+	w.trace = append(w.trace, fmt.Sprintf("%5d %12s %s %s", w.steps, time.Since(w.start), who, what))
 }
 
 // checksWakeUps is false on the portable path, where waiters poll.
 func (w *world) checksWakeUps() bool { return w.plan.calm() && staleness.Self().IsSelf() }
 
-func (w *world) pause(p *pause) {
+// pause returns when it is t's turn, or with false when the run is over.
+func (w *world) pause(t *thread, p *pause) (resumed bool) {
 	p.resume = make(chan struct{})
-	w.send(func() {
-		if p.by != nil {
-			p.by.paused = p
-		} else {
-			w.auditor(p.path).audit = p
-		}
-	})
+	w.send(func() { t.paused = p })
 	select {
 	case <-p.resume:
+		return true
 	case <-w.over:
+		return false
 	}
 }
 
@@ -172,11 +196,12 @@ func (w *world) run() {
 		synctest.Wait()
 		restore()
 	}()
+	if !w.plan.Cold {
+		w.warm()
+	}
 	for _, c := range w.contenders {
-		running.Go(func() {
-			w.goroutines.Store(goroutine(), c)
-			c.live(ctx)
-		})
+		threads := c.threads
+		running.Go(func() { c.live(ctx, threads) })
 	}
 	for !w.t.Failed() && slices.ContainsFunc(w.contenders, func(c *contender) bool { return !c.finished && !c.dead }) {
 		if w.steps++; w.steps > maxSteps || time.Since(w.start) > testproc.Patience {
