@@ -2,8 +2,8 @@
 // holds only tests.
 //
 // A child process plays a scenario, such as a wait or a takeover. For each k, it
-// is killed, frozen or given an error at its k-th file operation, while rivals in
-// the test's own process carry on.
+// is killed, frozen, given an error or robbed of the marks file at its k-th
+// operation, while rivals in the test's own process carry on.
 //
 //	go test ./internal/proof/steps                # a share of the cases
 //	go test ./internal/proof/steps -steps.seed 2  # another share

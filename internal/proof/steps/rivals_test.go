@@ -34,14 +34,14 @@ func (x *trial) kill() {
 
 // freeze lets the rivals do all they can while the victim stands still.
 func (x *trial) freeze() {
-	claims := x.victimsLocks()
+	before, files := x.victimsLocks(), x.victimsFiles()
 	x.rivalReleases()
 	_, err := x.rivals().Prune(x.Context())
 	x.must(err)
 	x.rivalUses("elsewhere")
-	x.rivalTries(len(claims) == 0)
-	if now := x.victimsLocks(); !slices.Equal(now, claims) {
-		x.Fatalf("a living process is evicted: it had %q, and has %q", claims, now)
+	x.rivalTriesBeside(files)
+	if now := x.victimsLocks(); !slices.Equal(now, before) {
+		x.Fatalf("a living process is evicted: it had %q, and has %q", before, now)
 	}
 	x.thaw()
 }
@@ -49,13 +49,17 @@ func (x *trial) freeze() {
 // freezeAndBreak takes the key from a victim that may be about to think it has it.
 func (x *trial) freezeAndBreak() {
 	x.rivalReleases()
-	x.broken = len(x.victimsLocks()) > 0
+	files := x.victimsFiles()
+	x.broken = len(files.claims)+len(files.finished) > 0
 	_, err := x.rivals().Break(x.Context(), key)
 	x.must(err)
+	if now := x.victimsFiles(); len(now.claims) > 0 || !slices.Equal(now.idle, files.idle) {
+		x.Fatalf("a break turns the victim's lock files from %+v into %+v", files, now)
+	}
 	for _, r := range x.requests {
 		r.broken = r.held
 	}
-	x.rivalTries(true)
+	x.rivalTriesBeside(x.victimsFiles())
 	x.thaw()
 }
 
@@ -63,11 +67,16 @@ func (x *trial) freezeAndBreak() {
 // has met it, so that an overlap would show.
 func (x *trial) thaw() {
 	x.victim.SetTrap(testproc.Trap{})
+	x.awaitVictimAndRelease()
+}
+
+func (x *trial) awaitVictimAndRelease() {
 	if x.rivalLease == nil {
 		return
 	}
 	for _, r := range x.requests {
-		if x.awaitSleep(r); r.Returned() {
+		x.awaitSleep(r)
+		if r.Returned() {
 			x.result(r)
 		}
 	}
@@ -132,11 +141,18 @@ func (x *trial) rivalAsks(keys ...string) (result func() *lockdir.Lease, waits b
 	}, waits
 }
 
-func (x *trial) rivalTries(free bool) {
+// rivalTriesBeside checks that a claim keeps the rival out, and that an idle file does
+// not. A finished one may do either, as any request can overwrite its word.
+func (x *trial) rivalTriesBeside(files lockFiles) {
+	free := len(files.claims) == 0
+	x.rivalTries(free && len(files.finished) == 0, free)
+}
+
+func (x *trial) rivalTries(mustWin, mayWin bool) {
 	// This spares the second that a stalled waiter is given.
 	_ = os.Chtimes(filepath.Join(x.dir, "keys", key), time.Time{}, time.Now().Add(-time.Hour))
 	switch lease, err := x.acquire(x.rivals(), key, lockdir.SkipIfBusy()); {
-	case free:
+	case mustWin, mayWin && err == nil:
 		x.must(err)
 		x.rivalGranted(lease)
 	case !errors.Is(err, lockdir.ErrBusy):

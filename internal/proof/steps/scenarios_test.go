@@ -73,11 +73,7 @@ var scenarios = []scenario{
 	{"give up", seam.Watch, func(x *trial) {
 		x.victimUses("other")
 		x.rivalHolds()
-		x.arm()
-		r := x.ask(labelled)
-		x.awaitSleep(r)
-		x.cancel(r)
-		x.result(r)
+		x.giveUp(labelled)
 	}},
 	{"try a free key", seam.Link, func(x *trial) {
 		x.victimUses(key)
@@ -131,17 +127,7 @@ var scenarios = []scenario{
 		x.release(r)
 		x.close()
 	}},
-	{"pass a lock file on", seam.Draw, func(x *trial) {
-		first := x.result(x.ask(plain))
-		second := x.ask(plain)
-		x.await("the second request queues", func() bool {
-			st, err := x.victim.Status(key)
-			return err == nil && len(st.Waiters) == 1
-		})
-		x.arm()
-		x.release(first)
-		x.result(second)
-	}},
+	{"pass a lock file on", seam.Draw, (*trial).passOn},
 	{"take over", seam.Remove, func(x *trial) {
 		x.victimUses("other")
 		x.leaveRemains()
@@ -182,6 +168,28 @@ func (x *trial) waitBehindRival(a testproc.Ask) {
 	x.result(r)
 }
 
+func (x *trial) giveUp(a testproc.Ask) {
+	x.arm()
+	r := x.ask(a)
+	x.awaitSleep(r)
+	x.cancel(r)
+	x.result(r)
+}
+
+// passOn has one goroutine of the victim release to another.
+func (x *trial) passOn() {
+	first := x.result(x.ask(plain))
+	second := x.ask(plain)
+	x.await("the second request queues", func() bool {
+		st, err := x.victim.Status(key)
+		x.must(err)
+		return len(st.Waiters) == 1
+	})
+	x.arm()
+	x.release(first)
+	x.result(second)
+}
+
 // remainsOfTheDead returns a directory in which a holder and a waiter were killed.
 func remainsOfTheDead(t *testing.T) string {
 	c := testproc.Config{Dir: t.TempDir()}
@@ -213,15 +221,20 @@ func (x *trial) shareDir() {
 // checkPermissions makes sure that another user of a shared directory could go on
 // from here: whatever has a name that counts has the directory's permissions.
 func (x *trial) checkPermissions() {
-	root, err := os.Stat(x.dir)
-	if !x.shared || err != nil {
+	if !x.shared {
 		return
 	}
+	root, err := os.Stat(x.dir)
+	x.must(err)
 	top, _ := filepath.Glob(filepath.Join(x.dir, "*"))
 	below, _ := filepath.Glob(filepath.Join(x.dir, "*", "*"))
 	for _, path := range append(top, below...) {
 		info, err := os.Stat(path)
-		if err == nil && !strings.HasPrefix(info.Name(), ".") && info.Mode()&0o666 != root.Mode()&0o666 {
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		x.must(err)
+		if !strings.HasPrefix(info.Name(), ".") && info.Mode()&0o666 != root.Mode()&0o666 {
 			x.Fatalf("%s has mode %v in a directory of mode %v", path, info.Mode(), root.Mode())
 		}
 	}

@@ -100,7 +100,8 @@ func (x *trial) arm() {
 
 func (x *trial) disarm() {
 	// The victim's audits take steps too, so it may have been caught just now.
-	if x.look(); !x.dead {
+	x.look()
+	if !x.dead {
 		x.victim.SetTrap(testproc.Trap{})
 	}
 	x.armed = false
@@ -111,7 +112,8 @@ func (x *trial) look() {
 	if x.dead || x.struck && x.fault.stopped != nil {
 		return
 	}
-	if x.steps, x.struck = x.victim.Steps(); x.struck && x.fault.stopped != nil {
+	x.steps, x.struck = x.victim.Steps()
+	if x.struck && x.fault.stopped != nil {
 		x.checkPermissions()
 		x.fault.stopped(x)
 	}
@@ -129,23 +131,19 @@ func (x *trial) await(what string, cond func() bool) {
 
 // awaitSleep returns when r is about to sleep, or has returned.
 func (x *trial) awaitSleep(r *request) {
-	x.await("the victim sleeps", func() bool { return x.sleeps() || r.Returned() })
-}
-
-func (x *trial) sleeps() bool {
-	steps, _ := x.victim.Steps()
-	return slices.ContainsFunc(steps, func(s testproc.Step) bool { return s.Op == seam.Watch })
+	x.await("the victim sleeps", func() bool { return x.took(seam.Watch, testproc.StandBy) || r.Returned() })
 }
 
 // call makes a call that blocks while the victim is stopped.
-func (x *trial) call(what string, do func() error) (err error) {
+func (x *trial) call(what string, do func() error) error {
 	if x.dead {
 		return nil
 	}
 	done := make(chan error, 1)
 	go func() { done <- do() }()
 	x.await(what+" returns", func() bool { return len(done) > 0 })
-	if err = <-done; x.dead {
+	err := <-done
+	if x.dead {
 		return nil
 	}
 	if x.armed && x.fault.stopped == nil {
@@ -170,7 +168,8 @@ func (x *trial) upgrade(base *request) *request {
 }
 
 func (x *trial) cancel(r *request) {
-	if r.cancelled = true; !x.dead {
+	r.cancelled = true
+	if !x.dead {
 		r.Cancel()
 	}
 }
@@ -187,7 +186,8 @@ func (x *trial) result(r *request) *request {
 	}
 	token, err := r.Result()
 	r.answered, r.held = true, err == nil
-	if x.judge(err, r); r.held {
+	x.judge(err, r)
+	if r.held {
 		x.victimGranted(r, token)
 	}
 	return r
@@ -236,9 +236,9 @@ func (x *trial) recover() {
 	for _, r := range slices.Backward(x.requests) {
 		x.release(r)
 	}
-	x.rivalUses(key)
+	x.rivalUses(key) // beside any idle file that the victim has left
 	if !x.dead {
-
+		x.expire()
 		if r := x.victim.Ask(plain); !x.closed {
 			// It keeps the answer of an Open that failed, as a caller would not.
 			if token, err := r.Result(); err == nil || !strings.HasPrefix(err.Error(), "lockdir: open") {
