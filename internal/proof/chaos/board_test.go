@@ -17,7 +17,21 @@ const (
 	goroutines = 3 // in each process
 	hotKeys    = 3
 	slots      = 2
+
+	// The pool is one more key. It has so many slots that its waiters go their own way,
+	// and each process has yet more goroutines, so that some of those wait in memory.
+	poolKey        = hotKeys
+	allKeys        = hotKeys + 1
+	poolSlots      = 17
+	poolGoroutines = 24
 )
+
+func slotsOf(key int) int {
+	if key == poolKey {
+		return poolSlots
+	}
+	return slots
+}
 
 // kind is a way to hold a key, as the judge knows it.
 type kind int
@@ -40,13 +54,20 @@ func (k kind) String() string {
 type board struct {
 	grants, busy, cancelled atomic.Int64
 	byKind                  [kinds]atomic.Int64
-	highest                 [hotKeys][kinds]atomic.Uint64 // the token record
+	highest                 [allKeys][kinds]atomic.Uint64 // the token record
+	byWorker                [processes]atomic.Int64
+
+	resumed    atomic.Int64 // claims with the idle file of an earlier request
+	stoodBy    atomic.Int64 // claims with a file that a waiter had prepared
+	unlisted   atomic.Int64 // grants to either, on an earlier listing
+	turnedAway atomic.Int64 // how often the deaf worker was refused the marks file
+	poolFull   atomic.Int64 // grants of the pool's last slot
 
 	paused, over atomic.Bool
 	workers      [processes]struct {
 		doomed atomic.Bool           // the driver is killing it
 		active atomic.Int32          // goroutines between a request and its release
-		inside [hotKeys]atomic.Int32 // goroutines that may have the judge's locks
+		inside [allKeys]atomic.Int32 // goroutines that may have the judge's locks
 	}
 }
 
@@ -57,7 +78,7 @@ func openBoard(arena string) (b *board, unmap func() error, err error) {
 		return nil, nil, err
 	}
 	memory, err := unix.Mmap(int(f.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err = errors.Join(err, f.Truncate(int64(size)), f.Close()); err != nil {
+	if err := errors.Join(err, f.Truncate(int64(size)), f.Close()); err != nil {
 		return nil, nil, err
 	}
 	return (*board)(unsafe.Pointer(&memory[0])), func() error { return unix.Munmap(memory) }, nil

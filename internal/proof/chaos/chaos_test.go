@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir/internal/leak"
+	"github.com/lockdir/lockdir/internal/marks"
 	"github.com/lockdir/lockdir/internal/testproc"
 )
 
 var (
-	grants = flag.Int("grants", 2000, "how many grants TestChaos waits for")
-	kills  = flag.Int("kills", 24, "how many processes TestChaos kills, and how many it stops")
+	grants = flag.Int("grants", 2000, "how many grants TestChaos waits for in its mixed part; the others are in proportion")
+	kills  = flag.Int("kills", 24, "how many processes each part of TestChaos kills, and how many it stops")
 	seed   = flag.Uint64("seed", 0, "the seed of TestChaos; 0 for a new one")
 )
 
@@ -47,7 +48,7 @@ func newDriver(t *testing.T, seed uint64) *driver {
 	must(t, err)
 	t.Cleanup(func() { must(t, unmap()) })
 	return &driver{
-		t: t, board: b, arena: arena, random: rand.New(rand.NewPCG(seed, 0)),
+		t: t, board: b, arena: arena, workload: mixed, random: rand.New(rand.NewPCG(seed, 0)),
 		dirOf: func(int) string { return filepath.Join(arena, "locks") },
 	}
 }
@@ -58,18 +59,44 @@ func TestChaos(t *testing.T) {
 		chosen = rand.Uint64()
 	}
 	t.Logf("-seed %d", chosen)
-	d, begun := newDriver(t, chosen), time.Now()
-	err := d.run(*grants, *kills)
+	t.Run(string(mixed), func(t *testing.T) {
+		d := play(t, chosen, mixed, *grants)
+		for k := range kinds {
+			wantSome(t, "grants as "+k.String(), d.byKind[k].Load())
+		}
+	})
+	t.Run(string(bursts), func(t *testing.T) {
+		d := play(t, chosen, bursts, 2*(*grants))
+		wantSome(t, "claims with an idle file", d.resumed.Load())
+		wantSome(t, "grants on an earlier listing", d.unlisted.Load())
+		if marks.CanSleep {
+			wantSome(t, "claims after standing by", d.stoodBy.Load())
+		}
+		wantSome(t, "refusals of the marks file", d.turnedAway.Load())
+		wantSome(t, "grants to the worker without marks", d.byWorker[deafWorker].Load())
+	})
+	t.Run(string(pooled), func(t *testing.T) {
+		d := play(t, chosen, pooled, *grants/4)
+		wantSome(t, "grants of the last slot", d.poolFull.Load())
+	})
+}
+
+func play(t *testing.T, seed uint64, w workload, grants int) *driver {
+	d, begun := newDriver(t, seed), time.Now()
+	d.workload = w
+	err := d.run(grants, *kills)
 	t.Logf("%d grants, %d busy and %d cancelled in %v; %d kills (%d inside a lease) and %d stops",
 		d.grants.Load(), d.busy.Load(), d.cancelled.Load(), time.Since(begun).Round(time.Millisecond), d.kills, d.killsInside, d.stops)
 	t.Logf("at the pauses: at most %d entries in the directory, and %v for all requests to end", d.largest, d.longestPause.Round(time.Millisecond))
 	must(t, err)
-	for k := range kinds {
-		n := d.byKind[k].Load()
-		t.Logf("%s: %d", k, n)
-		if n == 0 {
-			t.Errorf("nothing was granted as %s", k)
-		}
+	return d
+}
+
+func wantSome(t *testing.T, what string, n int64) {
+	t.Helper()
+	t.Logf("%d %s", n, what)
+	if n == 0 {
+		t.Errorf("there were no %s", what)
 	}
 }
 

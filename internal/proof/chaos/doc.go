@@ -2,6 +2,9 @@
 // through both stores, while a seeded driver kills and stops them and they cancel
 // their own requests. Kernel locks, taken inside each lease, judge the result.
 //
+// One part mixes all requests, one makes keys hot, and one fills a pool of many slots.
+// In each, one process knows no marks or bells, and another's mapping of them faults.
+//
 // A run takes a few seconds. For a long one:
 //
 //	go test ./internal/proof/chaos -run TestChaos -v -timeout 1h -grants 1000000 -kills 5000

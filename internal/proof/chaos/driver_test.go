@@ -32,6 +32,7 @@ type driver struct {
 	t        *testing.T
 	random   *rand.Rand
 	arena    string
+	workload workload
 	dirOf    func(worker int) string
 	children [processes]*child
 
@@ -53,7 +54,7 @@ func (c *child) complaint() error {
 }
 
 func (d *driver) start(worker int) error {
-	text, err := json.Marshal(orders{d.arena, d.dirOf(worker), worker, d.random.Uint64()})
+	text, err := json.Marshal(orders{d.arena, d.dirOf(worker), worker, d.random.Uint64(), d.workload})
 	if err != nil {
 		return err
 	}
@@ -144,7 +145,7 @@ func (d *driver) kill(worker int) error {
 	if c.Wait().Exited() || c.Transcript() != "" {
 		return c.complaint()
 	}
-	for key := range hotKeys {
+	for key := range allKeys {
 		if d.dyingIn(key) {
 			d.killsInside++
 			break

@@ -34,14 +34,15 @@ type judge struct {
 
 func newJudge(arena string, b *board, worker, key int) (*judge, error) {
 	var files []*os.File
-	for i := range slots + 2 {
+	seats := slotsOf(key)
+	for i := range seats + 2 {
 		f, err := os.OpenFile(filepath.Join(arena, fmt.Sprintf("judge-%d-%d", key, i)), os.O_RDWR|os.O_CREATE, 0o600)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, f)
 	}
-	return &judge{b, worker, key, files[:slots], files[slots], files[slots+1]}, nil
+	return &judge{b, worker, key, files[:seats], files[seats], files[seats+1]}, nil
 }
 
 func flock(how int, files ...*os.File) error {
@@ -91,14 +92,22 @@ func (j *judge) take(k kind) (err error) {
 		if err := flock(unix.LOCK_EX, j.door); err != nil {
 			return err
 		}
-		for _, seat := range j.seats {
-			if err = flock(unix.LOCK_EX|unix.LOCK_NB, seat); err == nil {
-				break
-			}
-		}
-		return errors.Join(err, flock(unix.LOCK_UN, j.door))
+		return errors.Join(j.takeSeat(), flock(unix.LOCK_UN, j.door))
 	}
 	return errors.Join(err, flock(unix.LOCK_SH|unix.LOCK_NB, j.seats...))
+}
+
+func (j *judge) takeSeat() error {
+	for i, seat := range j.seats {
+		err := flock(unix.LOCK_EX|unix.LOCK_NB, seat)
+		if err == nil && i == poolSlots-1 {
+			j.poolFull.Add(1)
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+	}
+	return unix.EWOULDBLOCK
 }
 
 // ordered reports whether a lease's token must exceed that of one which entered
@@ -119,10 +128,13 @@ func (j *judge) record(k kind, token uint64) error {
 			return fmt.Errorf("%w: key %d was granted as %v with %d, after %v with %d", errOrder, j.key, k, token, earlier, last)
 		}
 	}
-	for last := highest[k].Load(); last < token && !highest[k].CompareAndSwap(last, token); {
-		last = highest[k].Load()
+	for {
+		last := highest[k].Load()
+		raised := highest[k].CompareAndSwap(last, max(last, token))
+		if raised {
+			return nil
+		}
 	}
-	return nil
 }
 
 // leave comes before the release.

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/seam"
 )
 
 // orders is what a worker process is told.
@@ -24,10 +25,20 @@ type orders struct {
 	Arena, Dir string
 	Worker     int
 	Seed       uint64
+	Workload   workload
 }
 
+// workload is what the workers do.
+type workload string
+
+const (
+	mixed  workload = "mixed" // every request is a new throw of the dice
+	bursts workload = "hot"   // one request again and again, and then a rest, so that keys grow hot
+	pooled workload = "pool"  // all crowd into the pool
+)
+
 // The second needs escaping, and the third a note.
-var keyNames = [hotKeys]string{"a", "B/b", strings.Repeat("c", 200)}
+var keyNames = [allKeys]string{"a", "B/b", strings.Repeat("c", 200), "pool"}
 
 // work is a worker process. It ends at the first thing that is wrong, and says what.
 func work(o orders) {
@@ -37,14 +48,20 @@ func work(o orders) {
 	}()
 	b, _, err := openBoard(o.Arena)
 	check(err)
+	counts := &tally{board: b, worker: o.Worker, files: map[string]*trail{}}
+	seam.Install(seam.Hooks{Before: counts.before})
 	// The stores and the orders share the directory.
 	opts := [processes]lockdir.LockerOption{0: lockdir.Unordered(), 1: lockdir.Unordered(), 2: lockdir.WritersFirst()}
 	locks, err := lockdir.Open(o.Dir, opts[o.Worker])
 	check(err)
 	var all sync.WaitGroup
-	for i := range uint64(goroutines) {
-		c := &contender{Rand: rand.New(rand.NewPCG(o.Seed, i)), board: b, locks: locks}
-		for key := range hotKeys {
+	crowd, keys := uint64(goroutines), []int{0, 1, 2}
+	if o.Workload == pooled {
+		crowd, keys = poolGoroutines, []int{poolKey}
+	}
+	for i := range crowd {
+		c := &contender{Rand: rand.New(rand.NewPCG(o.Seed, i)), board: b, orders: o, locks: locks}
+		for _, key := range keys {
 			c.judges[key], err = newJudge(o.Arena, b, o.Worker, key)
 			check(err)
 		}
@@ -55,7 +72,8 @@ func work(o orders) {
 				if !paused {
 					c.act()
 				}
-				if active.Add(-1); paused {
+				active.Add(-1)
+				if paused {
 					time.Sleep(time.Millisecond)
 				}
 			}
@@ -76,8 +94,9 @@ func check(err error) {
 type contender struct {
 	*rand.Rand
 	*board
+	orders orders
 	locks  *lockdir.Locker
-	judges [hotKeys]*judge
+	judges [allKeys]*judge
 }
 
 func (c *contender) oneIn(n int) bool { return c.IntN(n) == 0 }
@@ -92,20 +111,34 @@ func (c *contender) act() {
 	case c.oneIn(500):
 		c.locks.CancelWaiters(nil)
 	case c.oneIn(100):
-		_, err := c.locks.Status(context.Background(), keyNames[c.IntN(hotKeys)])
+		_, err := c.locks.Status(context.Background(), keyNames[c.IntN(allKeys)])
 		check(err)
+	case c.orders.Workload == bursts:
+		c.burst()
+	case c.orders.Workload == pooled && c.poolFull.Load() > 0 && c.oneIn(300):
+		c.request(exclusive, poolKey)
+	case c.orders.Workload == pooled:
+		c.request(slotted, poolKey)
+	case c.oneIn(10):
+		c.request(c.anyKind(), c.Perm(hotKeys)...)
 	default:
-		c.request()
+		c.request(c.anyKind(), c.IntN(hotKeys))
 	}
 }
 
-func (c *contender) request() {
-	k := kind(c.IntN(int(upgraded)))
-	mode := [...]lockdir.Option{lockdir.Exclusive(), lockdir.Shared(), lockdir.Upgradable(), lockdir.Slots(slots)}[k]
-	keys := c.Perm(hotKeys)
-	if !c.oneIn(10) {
-		keys = keys[:1]
+func (c *contender) anyKind() kind { return kind(c.IntN(int(upgraded))) }
+
+// burst rests for so long that a key has now no user, now one and now a few.
+func (c *contender) burst() {
+	time.Sleep(30 * c.moment())
+	k, key := c.anyKind(), c.IntN(hotKeys)
+	for range c.IntN(60) {
+		c.request(k, key)
 	}
+}
+
+func (c *contender) request(k kind, keys ...int) {
+	mode := [...]lockdir.Option{lockdir.Exclusive(), lockdir.Shared(), lockdir.Upgradable(), lockdir.Slots(slotsOf(keys[0]))}[k]
 	var names []string
 	for _, key := range keys {
 		names = append(names, keyNames[key])
@@ -165,10 +198,13 @@ func (c *contender) use(lease *lockdir.Lease, k kind, keys []int, meanwhile func
 	}
 	c.grants.Add(1)
 	c.byKind[k].Add(1)
-	// Long enough, now and then, for a wrongly granted rival to run into it.
-	if c.oneIn(20) {
-		time.Sleep(50 * time.Microsecond)
-	} else {
+	c.byWorker[c.orders.Worker].Add(1)
+	switch {
+	case keys[0] == poolKey:
+		c.lingerInPool()
+	case c.oneIn(20):
+		time.Sleep(50 * time.Microsecond) // for a wrongly granted rival to run into it
+	default:
 		runtime.Gosched()
 	}
 	meanwhile()
@@ -176,4 +212,13 @@ func (c *contender) use(lease *lockdir.Lease, k kind, keys []int, meanwhile func
 		check(c.judges[key].leave(k))
 	}
 	check(lease.Release())
+}
+
+// lingerInPool keeps a slot until the pool is next full, or for a while if it has been before.
+func (c *contender) lingerInPool() {
+	fills, limit := c.poolFull.Load(), time.Now().Add(100*time.Millisecond)
+	for c.poolFull.Load() == fills && (fills == 0 || time.Now().Before(limit)) {
+		time.Sleep(c.moment())
+	}
+	time.Sleep(5 * c.moment())
 }
