@@ -13,8 +13,10 @@ func (m Mark) finishIndex() int { return firstFinish + 2*int(m.slot%finishes) }
 
 // wakeups is the word to sleep on. It changes before each wake-up, so that one which
 // comes just before the sleep is not lost.
+//
+// It must not touch the mapping, which may fault. Indexing t.words would, to check for nil.
 func (t *Table) wakeups(m Mark) *atomic.Uint32 {
-	return (*atomic.Uint32)(unsafe.Pointer(&t.words[m.finishIndex()+1]))
+	return (*atomic.Uint32)(unsafe.Add(unsafe.Pointer(t.words), 8*(m.finishIndex()+1)))
 }
 
 // Promise says that the lock file's owner will call Finish or Wake when that goes, if it
