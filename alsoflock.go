@@ -60,10 +60,9 @@ func (r *request) checkFile(ctx context.Context) error {
 	if r.Tries() {
 		return nil // A try finds its own caller busy, like anybody else.
 	}
-	for outer := enclosing(ctx); outer != nil; outer = enclosing(outer.values) {
-		if outer.file != nil && outer.file.Blocks(path, r.file.shared) {
-			return ownFileError(path)
-		}
+	blocks := func(outer *Lease) bool { return outer.file != nil && outer.file.Blocks(path, r.file.shared) }
+	if len(leasesOver(ctx, blocks)) > 0 {
+		return ownFileError(path)
 	}
 	return nil
 }

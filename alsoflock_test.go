@@ -287,11 +287,14 @@ func TestARequestUnderALeaseOnTheSameFileDoesNotHang(t *testing.T) {
 	t.Chdir(filepath.Dir(path))
 	again := lockdir.AlsoFlock(filepath.Base(path))
 	outer := hold(t, locks, "outer", lockdir.Shared(), lockdir.AlsoFlock(path))
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(outer.Context()), testproc.Patience)
+	between, err := locks.Acquire(outer.Context(), "between") // Its context outlasts the outer lease.
+	must(t, err)
+	defer func() { must(t, between.Release()) }()
+	ctx, cancel := context.WithTimeout(between.Context(), testproc.Patience)
 	defer cancel()
 	nothing := func(context.Context, *lockdir.Lease) error { return nil }
 
-	err := lockdir.InMemory().Do(ctx, "inner", nothing, again)
+	err = lockdir.InMemory().Do(ctx, "inner", nothing, again)
 	wantError(t, err, lockdir.ErrDeadlock)
 	if !strings.Contains(err.Error(), "old.lock") {
 		t.Errorf("the error does not name the file: %v", err)

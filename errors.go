@@ -25,9 +25,10 @@ var (
 	ErrInvalid = store.ErrInvalid
 	// ErrUpgrade means that the lease is in no state to be upgraded.
 	ErrUpgrade = errors.New("cannot upgrade")
-	// ErrDeadlock means that a request would wait for a lease from which its own
-	// context derives.
-	ErrDeadlock = errors.New("deadlock: the caller itself holds this key")
+	// ErrDeadlock means that a request would wait for ever: for a lease that it is
+	// under, such as one from which its context derives, or in a cycle of requests that
+	// each wait for what the next is under. Of a cycle, one request fails.
+	ErrDeadlock = errors.New("deadlock")
 	// ErrReleased is the cause of a lease's context after a release.
 	ErrReleased = errors.New("lease released")
 )

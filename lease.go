@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
+	"github.com/lockdir/lockdir/internal/deadlock"
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/flock"
 	"github.com/lockdir/lockdir/internal/local"
@@ -35,20 +35,6 @@ type Lease struct {
 	upgrade *upgrade
 }
 
-// leaseKey finds, in a context, the innermost lease from which it derives.
-type leaseKey struct{}
-
-func enclosing(ctx context.Context) *Lease {
-	l, _ := ctx.Value(leaseKey{}).(*Lease)
-	return l
-}
-
-// holds reports whether l still holds the lock that locker knows as key.
-func (l *Lease) holds(locker *Locker, key string) bool {
-	_, found := slices.BinarySearch(l.keys, key)
-	return l.locker.scope == locker.scope && found && l.ended() == nil
-}
-
 // Token returns the fencing token.
 func (l *Lease) Token() Token { return l.grants[len(l.grants)-1].Token() }
 
@@ -63,7 +49,8 @@ func (l *Lease) Mode() Mode { return l.mode }
 // does not end with that.
 //
 // Pass it to the work done under the lease. A request that would wait for this
-// very lease then fails with [ErrDeadlock].
+// very lease, or in a cycle through it, then fails with [ErrDeadlock]. For work that
+// the holder does not wait for, detach it with [context.WithoutCancel].
 func (l *Lease) Context() context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -81,13 +68,13 @@ func (l *Lease) derive(parent context.Context) context.Context {
 }
 
 func (l *Lease) deriveLocked(parent context.Context) context.Context {
-	ctx, cancel := context.WithCancelCause(context.WithValue(parent, leaseKey{}, l))
+	ctx, cancel := context.WithCancelCause(parent)
 	if l.cause != nil {
 		cancel(l.cause)
 	} else {
 		l.cancels = append(l.cancels, cancel)
 	}
-	return ctx
+	return context.WithValue(ctx, deadlock.UnderKey{}, l)
 }
 
 func (l *Lease) ended() error {

@@ -90,19 +90,7 @@ func (r *request) check(ctx context.Context, key string) error {
 	if err := req.Check(); err != nil {
 		return err
 	}
-	if r.Tries() {
-		return nil // A try finds its own caller busy, like anybody else.
-	}
-	var own []Mode
-	for outer := enclosing(ctx); outer != nil; outer = enclosing(outer.values) {
-		if outer != r.base && outer.holds(r.locker, key) {
-			own = append(own, outer.mode)
-		}
-	}
-	if store.Blockers(r.Mode, own, func(m Mode) Mode { return m }) != nil {
-		return ErrDeadlock
-	}
-	return nil
+	return r.refuseOwn(key, nil)
 }
 
 // fill takes the lease's keys, and reports whether the caller can have it. If it cannot,
@@ -143,23 +131,27 @@ func (r *request) take(ctx context.Context, key string, lease *Lease) (*local.Re
 		Key: key, Mode: r.Mode, Label: r.Label, Rank: r.locker.config.rank(r.Mode),
 		Try: r.Tries(), Grace: r.Grace, OnLoss: func() { lease.lose(key) },
 	}
-	grant, err := r.ask(ctx, req)
+	base := r.nest(&req)
+	grant, err := r.ask(ctx, req, base, lease)
+	if err != nil && errs.Only(err, errInsideRun) {
+		req.Nested, req.Rank = true, 0
+		grant, err = r.ask(ctx, req, base, lease)
+	}
 	if err != nil && errs.Only(err, errTimeUp) {
 		// It makes one whole try, so that a key is never called busy while it is free.
 		req.Try = true
-		return r.ask(ctx, req)
+		return r.ask(ctx, req, base, lease)
 	}
 	return grant, err
 }
 
-func (r *request) ask(ctx context.Context, req store.Request) (*local.Request, error) {
-	var base *local.Request
-	if r.base != nil {
-		base = r.base.grants[0]
-	}
+func (r *request) ask(ctx context.Context, req store.Request, base *local.Request, lease *Lease) (*local.Request, error) {
 	asked, err := r.locker.queue.Ask(ctx, req, base)
+	if asked.Token() == 0 {
+		err = r.checkRuns(ctx, req, err)
+	}
 	if err == nil && asked.Token() == 0 {
-		err = r.wait(ctx, req, asked)
+		err = r.wait(ctx, req, asked, lease)
 	}
 	if err == nil {
 		err = wake.Ended(ctx) // A grant that races the end of its request is handed back.
@@ -173,7 +165,7 @@ func (r *request) ask(ctx context.Context, req store.Request) (*local.Request, e
 }
 
 // wait returns nil, or why the wait ended without a grant.
-func (r *request) wait(ctx context.Context, req store.Request, asked *local.Request) error {
+func (r *request) wait(ctx context.Context, req store.Request, asked *local.Request, lease *Lease) error {
 	if r.waitsAt.IsZero() {
 		r.waitsAt = time.Now()
 	}
@@ -187,6 +179,10 @@ func (r *request) wait(ctx context.Context, req store.Request, asked *local.Requ
 	}
 	if r.Announce != nil && !req.Try {
 		r.announceKey(ctx, req.Key, asked)
+	}
+	if r.mayDeadlock(lease) {
+		stop := r.watchForCycle(req, asked, lease)
+		defer stop()
 	}
 	return asked.Wait()
 }

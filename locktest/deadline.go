@@ -56,12 +56,14 @@ func (u *user) untilCutoff(parent context.Context) (context.Context, context.Can
 func (u *user) wait(key string, opts []lockdir.Option) (*lockdir.Lease, error) {
 	ctx, cancel := u.untilCutoff(background)
 	defer cancel()
-	lease, err := u.Acquire(ctx, key, opts...)
+	lease, err := u.Acquire(u.under(ctx), key, opts...)
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return lease, err
 	}
 	// Even this late, a key that is free, or held for a moment, is no reason to fail.
-	lease, err = u.Acquire(background, key, with(opts, lockdir.WaitAtMost(max(time.Until(u.deadline)/50, 0)))...)
+	overtime, cancel := context.WithCancel(background)
+	defer cancel()
+	lease, err = u.Acquire(u.under(overtime), key, with(opts, lockdir.WaitAtMost(max(time.Until(u.deadline)/50, 0)))...)
 	busy, ok := errors.AsType[*lockdir.Error](err)
 	if !ok || !errors.Is(err, lockdir.ErrBusy) {
 		return lease, err

@@ -34,13 +34,15 @@ import (
 // is in the way:
 //   - shortly before the test's deadline;
 //   - when [lockdir.SkipIfBusy] or [lockdir.WaitAtMost] gives up;
-//   - at once, if it would wait for t itself or for a test that encloses t.
+//   - at once, if it would wait for t itself or for a test that encloses t, or for an
+//     enclosing "lockdir run";
+//   - within seconds, if it closes a cycle of tests that wait for each other.
 //
 // A lease that was lost fails the test when it ends. Keys that start with
 // "locktest:" are reserved.
 //
 // Call t.Parallel first, or the test keeps the key while it is paused. Tests that
-// take several keys must take them in the same order.
+// take several keys should take them in the same order.
 func Lock(t testing.TB, key string, opts ...lockdir.Option) *lockdir.Lease {
 	t.Helper()
 	_, lease := lock(t, key, opts)

@@ -19,6 +19,7 @@ import (
 // real *testing.T, and may fail or be killed.
 var childTests = map[string]func(*testing.T){
 	"Nesting":  nestingRole,
+	"TwoKeys":  twoKeysRole,
 	"Deadline": deadlineRole,
 	"Slot":     slotRole,
 	"Fixture":  fixtureRole,

@@ -3,6 +3,8 @@ package locktest_test
 import (
 	"context"
 	"errors"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -44,10 +46,14 @@ func TestAskingForAnEnclosingTestsKeyFailsAtOnce(t *testing.T) {
 	output := finish(t, start(t, "Nesting", t.TempDir()), 1)
 	for _, key := range []string{"exclusive", "reader", "writer", "upgradable", "slot"} {
 		for _, asker := range []string{"", "/child", "/child#01/parallel"} {
-			contains(t, output, "deadlock: Nesting/"+key+asker+` asks for "`+key+`"`, "which Nesting/"+key+" holds")
+			contains(t, output, "--- FAIL: Nesting/"+key+asker+" ")
+		}
+		refusal := regexp.MustCompile(`acquire "` + key + `".*: deadlock: the test itself, or one that encloses it, holds this key: .*Nesting/` + key + `"`)
+		if n := len(refusal.FindAllString(output, -1)); n != 3 {
+			t.Errorf("%d tests name the holder of %s, want 3:\n%s", n, key, output)
 		}
 	}
-	contains(t, output, "deadlock: Nesting/upgraded/child asks")
+	contains(t, output, `acquire "upgraded" (shared): deadlock: `, "--- FAIL: Nesting/upgraded/child ")
 	if strings.Contains(output, "waiting for") {
 		t.Errorf("somebody waited:\n%s", output)
 	}
@@ -76,20 +82,18 @@ func TestAReaderInsideAReaderDoesNotQueueBehindAWriter(t *testing.T) {
 	awaitWaiter(t, locks, "db")
 
 	t.Run("reader", func(t *testing.T) { must(t, locktest.Lock(t, "db", lockdir.Shared()).Release()) })
-	s := runSpy(t.Name()+"/upgradable", func(t testing.TB) { locktest.Lock(t, "db", lockdir.Upgradable()) })
-	contains(t, s.errors, "deadlock", "the writer")
+	t.Run("upgradable", func(t *testing.T) { locktest.Lock(t, "db", lockdir.Upgradable()) })
 	if outer.Context().Err() != nil || writer.Returned() {
 		t.Fatal("the outer lease ended with the inner one")
 	}
 
-	s = runSpy(t.Name()+"/outlived", func(t testing.TB) {
+	t.Run("outlived", func(t *testing.T) {
 		inner := locktest.Lock(t, "db", lockdir.Shared())
-		t.Logf("release: %v", outer.Release())
-		<-inner.Context().Done()
-		t.Logf("cause: %v", context.Cause(inner.Context()))
+		must(t, errors.Join(outer.Release(), inner.Verify()))
+		if st := status(t, locks, "db"); len(st.Holders) != 1 || len(st.Waiters) != 1 {
+			t.Errorf("the key is %v, want the writer to wait for the inner reader", st)
+		}
 	})
-	contains(t, s.logs, "release: <nil>", "cause: lease lost")
-	contains(t, s.errors, "lease lost")
 	writer.Granted()
 }
 
@@ -117,21 +121,60 @@ func TestTestsWithSimilarNamesWaitForEachOther(t *testing.T) {
 	}
 }
 
-func TestVerifyOnALentLeaseLooks(t *testing.T) {
+func TestVerifyOnANestedLeaseLooks(t *testing.T) {
 	locks, ctx := freshDir(t), t.Context()
 	outer := runSpy("TestOuter", func(spy testing.TB) {
 		locktest.Lock(spy, "db", lockdir.Shared())
 		testproc.Local(t, open(t, locks.Dir())).Ask(testproc.Ask{Key: "db"})
 		awaitWaiter(t, locks, "db")
 		inner := runSpy("TestOuter/inner", func(spy testing.TB) {
-			lent := locktest.Lock(spy, "db", lockdir.Shared())
-			before := lent.Verify()
+			nested := locktest.Lock(spy, "db", lockdir.Shared())
+			before := nested.Verify()
 			_, err := locks.Break(ctx, "db")
-			if after := lent.Verify(); before != nil || err != nil || !errors.Is(after, lockdir.ErrLost) || lent.Context().Err() == nil {
+			if after := nested.Verify(); before != nil || err != nil || !errors.Is(after, lockdir.ErrLost) || nested.Context().Err() == nil {
 				t.Errorf("Verify gives %v before a break (%v), and %v after it", before, err, after)
 			}
 		})
 		contains(t, inner.errors, "lease lost")
 	})
 	contains(t, outer.errors, "lease lost")
+}
+
+// twoKeysRole locks $FIRST, and at a word $SECOND in a subtest.
+func twoKeysRole(t *testing.T) {
+	locktest.Lock(t, os.Getenv("FIRST"))
+	testproc.Pause("holding")
+	t.Run("inner", func(t *testing.T) { locktest.Lock(t, os.Getenv("SECOND")) })
+}
+
+func TestOfTwoPackagesWithKeysInOppositeOrdersOneFails(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	first, second := start(t, "TwoKeys", dir, "FIRST=a", "SECOND=b"), start(t, "TwoKeys", dir, "FIRST=b", "SECOND=a")
+	first.Await("holding")
+	second.Await("holding")
+	first.Say("go")
+	awaitWaiter(t, open(t, dir), "b")
+	second.Say("go")
+	contains(t, finish(t, second, 1), "deadlock: ", "TwoKeys/inner", `waits for "a" while it holds "b"`, `waits for "b" while it holds "a"`)
+	finish(t, first, 0)
+}
+
+func TestASetUpThatWaitsForAUserOfItsFixtureIsInACycle(t *testing.T) {
+	locks := freshDir(t)
+	holding, settingUp := make(chan struct{}), make(chan struct{})
+	announce := sync.OnceFunc(func() { close(settingUp) })
+	fixture := locktest.Fixture[int]{Name: "f", SetUp: func(ctx context.Context) (int, error) {
+		return 1, locks.Do(ctx, "db", func(context.Context, *lockdir.Lease) error { return nil },
+			lockdir.OnWait(func(lockdir.Status) { announce() }))
+	}}
+	later := startSpy("TestLater", func(t testing.TB) {
+		locktest.Lock(t, "db")
+		close(holding)
+		<-settingUp
+		fixture.Use(t)
+	})
+	<-holding
+	runSpy("TestEarlier", func(t testing.TB) { fixture.Use(t) }).passed(t)
+	contains(t, later.wait().errors, "deadlock: ", `while it holds "db"`, `while it holds "locktest:fixture/f"`)
 }

@@ -122,12 +122,9 @@ func (u *user) acquire(key string, opts ...lockdir.Option) (*lockdir.Lease, erro
 		label = cut(label + ": " + asked.Label)
 	}
 	opts = with(opts, lockdir.Label(label))
-	lease, err := u.Acquire(background, key, with(opts, lockdir.SkipIfBusy())...)
+	lease, err := u.try(key, opts)
 	busy, ok := errors.AsType[*lockdir.Error](err)
 	if !ok || !errors.Is(err, lockdir.ErrBusy) {
-		return lease, err
-	}
-	if lease, err := u.nested(busy); lease != nil || err != nil {
 		return lease, err
 	}
 	if asked.Tries() {

@@ -44,7 +44,7 @@ func (c *memoryClaim) Share(req Request) Claim {
 	entries := m.keys[req.Key]
 	ahead := slices.Clone(entries[:placeOf(&req, entries)])
 	ahead = slices.DeleteFunc(ahead, func(other *memoryEntry) bool { return other == e })
-	if Blockers(req.Mode, ahead, entryMode) != nil {
+	if !req.InnerReader() && Blockers(req.Mode, ahead, entryMode) != nil {
 		return nil
 	}
 	next := &memoryClaim{store: m, entry: e, req: req}

@@ -33,6 +33,11 @@ type Request struct {
 	// may belong ahead of waiters that the store already has.
 	Late bool
 
+	// Nested says that the caller holds the key already, and cannot release it before
+	// this request ends. Other waiters may be waiting for just that, so this one goes
+	// before them, but for upgrades. A store that ignores it can leave them all waiting.
+	Nested bool
+
 	// Try asks for [ErrBusy] instead of a wait.
 	Try bool
 
@@ -99,8 +104,18 @@ func (r *Request) Prepare() error {
 	return r.Check()
 }
 
+// InnerReader reports whether r is a reader inside a reader. It can rest on the entry of
+// any reader that holds, whoever waits: see [Sharer].
+func (r *Request) InnerReader() bool { return r.Nested && r.Mode == Shared }
+
 // Compare orders r and other by their places.
 func (r *Request) Compare(other *Request) int {
+	switch {
+	case r.Nested && !other.Nested:
+		return -1
+	case other.Nested && !r.Nested:
+		return 1
+	}
 	return cmp.Or(cmp.Compare(r.Rank, other.Rank), cmp.Compare(r.Arrival, other.Arrival))
 }
 

@@ -108,9 +108,9 @@ type Pruned struct {
 // which is cheaper than a new entry and keeps the store small.
 type Sharer interface {
 	// Share grants req, which has this granted claim's key, mode and label, on
-	// the same entry. It returns nil if somebody else is in req's way. Unless
-	// the mode is Shared, the caller releases this claim before it calls any
-	// method of the new one but Token.
+	// the same entry. It returns nil if somebody else is in req's way, which
+	// nobody is for a [Request.InnerReader]. Unless the mode is Shared, the caller
+	// releases this claim before it calls any method of the new one but Token.
 	Share(req Request) Claim
 }
 

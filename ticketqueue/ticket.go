@@ -29,6 +29,9 @@ func (w *waiter) ticket(c *claim.Claim) *keydir.Entry {
 // placeAmong returns a newcomer's place. Its turn is its arrival, but never before a
 // ticket that was there first, whatever the clock says.
 func placeAmong(req *store.Request, owner string, waiters []*keydir.Entry) keydir.Place {
+	if req.Nested {
+		return keydir.Place{} // That is before every other.
+	}
 	// Every ticket was there first, unless the request has waited in memory. Then only
 	// two kinds surely were: one from the future, which shows that the clock was set back,
 	// and that of a goroutine which was ahead of it there.
@@ -56,7 +59,7 @@ func (w *waiter) needsTicket(view claim.View) bool {
 // behind have something to sleep on. If it is removed, post puts it back in the same place.
 func (w *waiter) post() error {
 	files := w.Files()
-	overtakes := w.placed || w.Request().Late
+	overtakes := w.placed || w.Request().Late || w.Request().Nested
 	w.placed = true
 	files.Place = w.place
 	if w.inPool() {

@@ -20,7 +20,7 @@ import (
 const (
 	exitUsage      = 64
 	exitLost       = 69
-	exitNested     = 70
+	exitDeadlock   = 70
 	exitSystem     = 71
 	exitIO         = 74
 	exitBusy       = 75
@@ -75,8 +75,8 @@ func statusOf(err error) int {
 		return exitUsage
 	case errors.Is(err, lockdir.ErrLost):
 		return exitLost
-	case errors.Is(err, errNested):
-		return exitNested
+	case errors.Is(err, lockdir.ErrDeadlock):
+		return exitDeadlock
 	case refusedDir, errors.Is(err, lockdir.ErrFormat), errors.Is(err, lockdir.ErrNetwork),
 		errors.Is(err, lockdir.ErrNoLocks), errors.Is(err, lockdir.ErrNoLinks):
 		// This comes first because Linux reports a lack of hard links as EPERM.

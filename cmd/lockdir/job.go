@@ -120,7 +120,7 @@ func (j *job) options() []lockdir.Option {
 	// A break leaves the job its key for as long as it may take to stop it. To the
 	// library, a grace of zero would mean that the key can be taken at once.
 	grace := func(o *option.Set) { o.Grace = max(time.Duration(j.grace), time.Nanosecond) }
-	opts := []lockdir.Option{j.mode, lockdir.Label(j.label), grace}
+	opts := []lockdir.Option{j.mode, lockdir.Label(j.label), grace, refuseNestedTry}
 	switch {
 	case j.nonblock:
 		return append(opts, lockdir.SkipIfBusy())

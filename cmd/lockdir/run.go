@@ -32,7 +32,7 @@ write -k before each, in any order. -k also takes a key that looks like a path.
 The exit status is the command's, or 128 plus the signal that killed it, or:
   64  wrong usage                   75  busy (see -E)
   69  the lease was lost            77  no permission for the directory
-  70  an enclosing run has the key  78  the directory is unsuitable
+  70  a deadlock                    78  the directory is unsuitable
   71  a system error                126 the command cannot be run
   74  an error in the directory     127 the command was not found`,
 		Example: `  lockdir run backup -- rsync -a src/ dst/      # wait for your turn
@@ -60,16 +60,12 @@ The exit status is the command's, or 128 plus the signal that killed it, or:
 }
 
 func (j *job) run(ctx context.Context, locks *lockdir.Locker, signals <-chan os.Signal) error {
-	outer := enclosingRuns()
-	if err := outer.refuse(ctx, locks, j.keys); err != nil {
-		return j.refused(err)
-	}
 	asked := time.Now()
 	lease, err := j.acquire(ctx, locks, signals)
 	if err != nil {
 		return j.refused(err)
 	}
-	env := environ("LOCKDIR_TOKEN="+lease.Token().String(), runsVariable+"="+outer.plusThis(asked))
+	env := environ("LOCKDIR_TOKEN="+lease.Token().String(), runsSetting(asked))
 	ended := j.supervise(lease, env, signals)
 	switch err := lease.Release(); {
 	case errors.Is(err, lockdir.ErrLost):

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/deadlock"
 )
 
 func TestLongWaitIsLoggedAtEachChange(t *testing.T) {
@@ -51,12 +52,12 @@ func TestGrandchildOfAnEndedRunIsNotNested(t *testing.T) {
 func TestNestingDoesNotSpellKeysInTheEnvironment(t *testing.T) {
 	w := newWorld(t)
 	key := strings.Repeat("long", 2000)
-	s := w.run(key, "--", "helper", "env", runsVariable)
+	s := w.run(key, "--", "helper", "env", deadlock.RunsVariable)
 	s.Match(`^\S{1,60}\n`)
 	s.wantExit(0)
 	s = w.run(key, "--", "lockdir", "run", key, "--", "helper", "args")
-	s.Match(`^lockdir: nested run on .{1,300}\n`)
-	s.wantExit(exitNested)
+	s.Match(`^lockdir: acquire .*: deadlock: .{1,300}\n`)
+	s.wantExit(exitDeadlock)
 }
 
 func TestWatchPrintsEachChange(t *testing.T) {

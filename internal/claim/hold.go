@@ -43,7 +43,9 @@ func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
 	next := &Claim{store: c.store, req: req, ahead: ahead, file: c.file}
 	var view View
 	err := c.file.Peek(func(k *keydir.Key) (err error) {
-		view, err = next.lookAgain(k)
+		if !req.InnerReader() {
+			view, err = next.lookAgain(k)
+		}
 		return err
 	})
 	// An error is dropped here. The request is made afresh, meets it again and reports it.

@@ -139,7 +139,10 @@ func (w *sweeper) entry(k *Key, e *Entry) (garbage bool) {
 }
 
 func (w *sweeper) owner(name string) (garbage bool) {
-	if !filename.IsOwner(name) || name == w.self {
+	if !filename.IsOwner(name) {
+		return w.notice(name)
+	}
+	if name == w.self {
 		return false
 	}
 	removed, err := staleness.RemoveDead(w.owners, name)

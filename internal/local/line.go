@@ -22,7 +22,7 @@ type line struct {
 
 	keptBack list.List // those that only the queue knows of, in order of arrival
 	asking   list.List // those that the store has, and that do not hold yet, in order too
-	apart    list.List // the same for tries and upgrades, which stand in for nobody
+	apart    list.List // the same for tries, upgrades and nested requests, which stand in for nobody
 	holding  list.List
 
 	// sending says that a request for a slot is on its way to the store. Those go one at

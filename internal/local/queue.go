@@ -49,7 +49,8 @@ func (m afterWait) Lock() {
 // Ask takes on a request, and gives it its Arrival. The result has a token if it was
 // granted at once. It must be released whatever happens, even after an error.
 //
-// The context serves until the grant. For an upgrade, base is what it rests on.
+// The context serves until the grant. For an upgrade, base is what it rests on. For a
+// nested reader, it is a reader of this queue that it is under, or nil.
 func (q *Queue) Ask(ctx context.Context, req store.Request, base *Request) (*Request, error) {
 	r := &Request{queue: q, ctx: ctx, req: req, base: base}
 	q.mu.Lock()
@@ -66,6 +67,8 @@ func (q *Queue) Ask(ctx context.Context, req store.Request, base *Request) (*Req
 	case q.closed:
 		q.advance(l)
 		return r, store.ErrClosed
+	case req.Nested:
+		r.moveTo(&l.apart)
 	case req.Try && req.Mode != store.Shared && l.keptBack.Len() > 0:
 		return r, store.ErrBusy
 	case req.Try || req.Mode == store.Upgrade:

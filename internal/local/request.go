@@ -15,7 +15,7 @@ type Request struct {
 	queue *Queue
 	line  *line
 	req   store.Request
-	base  *Request        // what an upgrade rests on
+	base  *Request        // see [Queue.Ask]
 	ctx   context.Context // its caller's, until the grant
 
 	list    *list.List // the list of its line that it is in, or nil
@@ -96,6 +96,8 @@ func (r *Request) send(leaving *Request) {
 		err = r.whyGaveUp()
 	case req.Mode == store.Upgrade:
 		err = r.askOnBase(req)
+	case r.base != nil:
+		err = r.askAsInnerReader(req)
 	case req.Mode == store.Shared:
 		err = r.askAsReader(req)
 	case leaving != nil && leaving.entryLabel == req.Label:

@@ -20,6 +20,7 @@ type Set struct {
 	Flock    *string // the path given to AlsoFlock
 	Announce *progress.Output
 	Grace    time.Duration // see [store.Request]; only the command sets it
+	Strict   bool          // a try for a key that it is under is a deadlock, and not just busy
 }
 
 // Apply returns what opts add up to.
