@@ -76,7 +76,9 @@ func TestTheNoticeOfAKilledWaiterIsSwept(t *testing.T) {
 
 	child.Kill()
 	must(t, errors.Join(holder.Release(), locks.Close()))
-	testproc.PruneToNothing(t, dir)
+	_, err = open(t, dir).Prune(t.Context())
+	must(t, err)
+	wantEntries(t, filepath.Join(dir, "owners"))
 }
 
 func TestACycleIsFoundInADirectoryWithinALockerAndBetweenTwo(t *testing.T) {
