@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/store"
 )
@@ -118,5 +121,43 @@ func TestLabelsComeBackWholeAndPrintSafely(t *testing.T) {
 			must(t, lease.Release())
 		}
 		wantError(t, refusal(locks.Acquire(t.Context(), "k", lockdir.Label(strings.Repeat("x", store.MaxLabel+1)))), lockdir.ErrInvalid)
+	})
+}
+
+// ErrNetwork and ErrNoLocks take another kind of file system. The tests of failures and of
+// package staleness bring those about.
+func TestTheDirectorysErrorsCanBeToldApart(t *testing.T) {
+	all := []error{lockdir.ErrReadOnly, lockdir.ErrFormat, lockdir.ErrNetwork, lockdir.ErrNoLinks, lockdir.ErrNoLocks, lockdir.ErrDamaged}
+	matchesOnly := func(t *testing.T, want error, locks *lockdir.Locker) {
+		t.Helper()
+		err := refusal(locks.Acquire(t.Context(), "k"))
+		for _, candidate := range all {
+			if errors.Is(err, candidate) != errors.Is(want, candidate) {
+				t.Errorf("got the error %v, want one that matches %q alone", err, want)
+			}
+		}
+	}
+	t.Run("read-only", func(t *testing.T) { matchesOnly(t, lockdir.ErrReadOnly, open(t, t.TempDir(), lockdir.ReadOnly())) })
+	for file, want := range map[string]error{"format": lockdir.ErrFormat, "fence": lockdir.ErrDamaged} {
+		t.Run(file, func(t *testing.T) {
+			locks := open(t, t.TempDir())
+			must(t, os.WriteFile(filepath.Join(locks.Dir(), file), []byte("another program's\n"), 0o600))
+			matchesOnly(t, want, locks)
+		})
+	}
+	t.Run("a link is a copy", func(t *testing.T) {
+		if runtime.GOOS == "windows" {
+			t.Skip("Windows does not let go of a file that is open")
+		}
+		locks := open(t, t.TempDir())
+		owners := filepath.Join(locks.Dir(), "owners") + string(filepath.Separator)
+		intercept(t, owners, func(op seam.Op, path string) error {
+			if op != seam.Open {
+				return nil
+			}
+			text, err := os.ReadFile(path)
+			return errors.Join(err, os.Remove(path), os.WriteFile(path, text, 0o600))
+		})
+		matchesOnly(t, lockdir.ErrNoLinks, locks)
 	})
 }

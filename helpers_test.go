@@ -243,3 +243,12 @@ func (c *tally) wantNoWrites(t testing.TB) {
 		t.Fatal("the seam saw nothing")
 	}
 }
+
+func (w *waiter) hasReturned() bool {
+	select {
+	case <-w.returned:
+		return true
+	default:
+		return false
+	}
+}

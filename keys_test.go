@@ -91,7 +91,8 @@ func TestAnEmptyOrOverlongKeyIsAClearError(t *testing.T) {
 				errs = append(errs, err)
 			}
 			for _, err := range errs {
-				if wantError(t, err, lockdir.ErrInvalid); !strings.Contains(err.Error(), says) || len(err.Error()) > 200 {
+				wantError(t, err, lockdir.ErrInvalid)
+				if !strings.Contains(err.Error(), says) || len(err.Error()) > 200 {
 					t.Errorf("got the error %.300q, want a short one that says %q", err, says)
 				}
 			}

@@ -211,7 +211,8 @@ func TestAFailedTokenDrawFreesTheKey(t *testing.T) {
 			refusal(locks.Acquire(ctx, "u", lockdir.Shared())),
 			refusal(base.Upgrade(ctx)),
 		} {
-			if wantError(t, err, errMine); errors.Is(err, lockdir.ErrBusy) {
+			wantError(t, err, errMine)
+			if errors.Is(err, lockdir.ErrBusy) {
 				t.Errorf("the error %q says busy", err)
 			}
 		}
@@ -248,7 +249,8 @@ func TestDoReportsAFailedReleaseBesideTheErrorOfTheTask(t *testing.T) {
 	locks, errDisk := open(t, t.TempDir()), errors.New("the disk has failed")
 	var failing atomic.Bool
 	intercept(t, locks.Dir(), func(op seam.Op, _ string) error {
-		if op == seam.Remove && failing.Swap(false) {
+		if op == seam.Remove && failing.Load() {
+			failing.Store(false)
 			return errDisk
 		}
 		return nil

@@ -233,7 +233,7 @@ func TestAReadOnlyLockerOnlyLooks(t *testing.T) {
 	_, breakErr := locks.Break(ctx, "k")
 	_, pruneErr := locks.Prune(ctx)
 	for _, err := range []error{refusal(locks.Acquire(ctx, "free")), refusal(locks.Acquire(ctx, "k", lockdir.SkipIfBusy())), breakErr, pruneErr} {
-		wantError(t, err, lockfile.ErrReadOnly)
+		wantError(t, err, lockdir.ErrReadOnly, lockfile.ErrReadOnly)
 	}
 
 	missing := open(t, filepath.Join(t.TempDir(), "missing"), lockdir.ReadOnly())
@@ -261,7 +261,8 @@ func TestBothStoresShareADirectory(t *testing.T) {
 		workers.Go(func() {
 			for range 25 {
 				if err := lockers[i%len(lockers)].Do(ctx, "k", func(_ context.Context, lease *lockdir.Lease) error {
-					if !mu.TryLock() {
+					alone := mu.TryLock()
+					if !alone {
 						return errors.New("two leases overlap")
 					}
 					defer mu.Unlock()

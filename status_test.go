@@ -131,7 +131,9 @@ func TestPruneIsSafeUnderContention(t *testing.T) {
 					key := (i + round) % len(held)
 					if err := locks.Do(ctx, fmt.Sprint(key), func(_ context.Context, lease *lockdir.Lease) error {
 						defer held[key].Store(false)
-						if token := uint64(lease.Token()); held[key].Swap(true) || last[key].Swap(token) >= token {
+						token := uint64(lease.Token())
+						wasHeld, earlier := held[key].Swap(true), last[key].Swap(token)
+						if wasHeld || earlier >= token {
 							return fmt.Errorf("the lease with token %d overlaps another, or follows a newer one", token)
 						}
 						return lease.Verify()

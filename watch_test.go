@@ -28,7 +28,8 @@ func follow(ctx context.Context, t *testing.T, locks *lockdir.Locker) (until fun
 			if !more || err == nil && last != nil && st.Equal(*last) {
 				t.Fatalf("the watch repeats %v, or has ended without an error", st)
 			}
-			if last = &st; err != nil || slices.Equal(labels(st.Holders), holders) {
+			last = &st
+			if err != nil || slices.Equal(labels(st.Holders), holders) {
 				return err
 			}
 		}

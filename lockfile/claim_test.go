@@ -19,7 +19,8 @@ func TestALockFileThatIsListedButNeverThereIsAnErrorAndNoEndlessLoop(t *testing.
 		if filepath.Base(dir) != "k" {
 			return names
 		}
-		if listings++; listings > 10_000 {
+		listings++
+		if listings > 10_000 {
 			t.Fatal("it goes round and round")
 		}
 		return append(names, phantom)

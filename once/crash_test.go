@@ -63,7 +63,8 @@ func TestWaitingProcessTakesOverFromAKilledBuilder(t *testing.T) {
 		waiters = append(waiters, s.builder(strconv.Itoa(n)))
 		testproc.Eventually(t, "it waits", func() bool {
 			st, err := s.locks.Status(t.Context(), s.key())
-			return err == nil && len(st.Waiters) > n
+			s.want(err, nil)
+			return len(st.Waiters) > n
 		})
 	}
 	doomed.Kill()

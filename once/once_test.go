@@ -235,7 +235,8 @@ func TestSweepThatComesBeforeADraftsLockCostsNoBuild(t *testing.T) {
 	s := newSite(t)
 	var swept atomic.Bool
 	defer seam.Install(seam.Hooks{Before: func(op seam.Op, path string) error {
-		if op == seam.Lock && strings.Contains(path, ".lockdir-once-") && !swept.Swap(true) {
+		if op == seam.Lock && strings.Contains(path, ".lockdir-once-") && !swept.Load() {
+			swept.Store(true)
 			return once.File(t.Context(), lockdir.InMemory(), filepath.Join(s.dir, "other"), writing(""))
 		}
 		return nil

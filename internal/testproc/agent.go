@@ -52,6 +52,7 @@ type Failure struct {
 var sentinels = []error{
 	lockdir.ErrBusy, lockdir.ErrLost, lockdir.ErrClosed, lockdir.ErrUpgrade, lockdir.ErrDeadlock,
 	lockdir.ErrInvalid, lockdir.ErrReleased, context.Canceled, context.DeadlineExceeded, fs.ErrPermission,
+	lockdir.ErrNetwork,
 }
 
 func failureOf(err error) (f Failure) {

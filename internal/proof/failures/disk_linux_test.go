@@ -67,6 +67,9 @@ func TestFullDiskIsAnErrorAndReleaseStillWorks(t *testing.T) {
 			s.mount("tmpfs", disk, "tmpfs", 0, limit)
 			holder, newcomer := s.start(), s.start()
 			held := holder.Hold(exclusive)
+			hot := testproc.Ask{Key: "hot"}
+			holder.LeaveIdle(hot)
+			resumed := holder.Hold(hot)
 			var err error
 			for i := 0; err == nil; i++ {
 				err = os.WriteFile(filepath.Join(disk, strconv.Itoa(i)+".filler"), []byte{1}, 0o600)
@@ -78,6 +81,9 @@ func TestFullDiskIsAnErrorAndReleaseStillWorks(t *testing.T) {
 			s.is(err, syscall.ENOSPC)
 			s.sees(newcomer, holder)
 			s.must(held.Release())
+			s.must(resumed.Release())
+			s.leftOnly(1, 1) // the hot key's idle file
+			s.must(holder.Expire())
 			s.leftOnly(1, 0)
 
 			s.must(removeAll(s.list(disk, ".filler")...))
@@ -169,6 +175,7 @@ func TestNetworkFileSystemIsRefused(t *testing.T) {
 	for _, dir := range []string{top, s.Dir, s.path("deeper")} {
 		s.Dir = dir
 		_, err := s.withQuirk("remote").start().Ask(try).Result()
+		s.is(err, lockdir.ErrNetwork)
 		s.says(err, dir, "NFS", "local disk", "named volume")
 		if left := s.list(top, ""); len(left) > 0 {
 			t.Fatalf("left behind: %q", left)

@@ -20,7 +20,10 @@ import (
 	"github.com/lockdir/lockdir/once"
 )
 
-const key = "key"
+const (
+	key     = "key"
+	current = "" // as a program: this test binary
+)
 
 // pair is the two versions in one order. Each is a program for testproc.Config.
 type pair struct {
@@ -29,7 +32,6 @@ type pair struct {
 }
 
 func TestTheReleasedVersionSharesADirectory(t *testing.T) {
-	const current = "" // this test binary
 	released := buildReleased(t)
 	for order, programs := range map[string][2]string{
 		"released first": {released, current},
@@ -40,11 +42,15 @@ func TestTheReleasedVersionSharesADirectory(t *testing.T) {
 			"upgrade":   anUpgradeWaitsForReadersAndKeepsThemOut,
 			"order":     aMixedQueueIsShownAndServedInOrder,
 			"takeover":  aKilledHolderIsTakenOver,
+			"hot key":   aHotKeyIsShared,
 			"tokens":    tokensRiseWithTheClock,
 		} {
 			t.Run(order+"/"+name, func(t *testing.T) { test(pair{t, programs}) })
 		}
 	}
+	t.Run("current first/idle file", func(t *testing.T) {
+		theReleasedVersionTakesAnIdleFileForAHolder(pair{t, [2]string{current, released}})
+	})
 	t.Run("released first/once", func(t *testing.T) { onceWaitsForTheReleasedBuilder(t, released) })
 	t.Run("current first/once", func(t *testing.T) { theReleasedOnceWaitsForTheBuilder(t, released) })
 }

@@ -62,7 +62,10 @@ var idleScenarios = []scenario{
 	{"claim beside its own idle file", seam.Link, func(x *trial) {
 		x.victim.LeaveIdle(reading)
 		x.arm()
-		x.victimUses(key)
+		r := x.ask(plain)
+		x.awaitSleep(r) // It sleeps if it cannot read that file's mark.
+		x.expire()
+		x.release(x.result(r))
 	}},
 	{"expire an idle file", seam.Unmark, func(x *trial) {
 		x.victim.LeaveIdle(labelled)
@@ -116,6 +119,7 @@ var idleScenarios = []scenario{
 		x.successorStandsBy()
 		x.arm()
 		x.release(r)
+		x.disarm()
 		x.rivalReleases()
 	}},
 }

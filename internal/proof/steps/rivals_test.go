@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lockdir/lockdir"
+	"github.com/lockdir/lockdir/fsx"
 	"github.com/lockdir/lockdir/internal/testproc"
 	"github.com/lockdir/lockdir/internal/wake"
 	"github.com/lockdir/lockdir/store"
@@ -91,7 +92,10 @@ func (x *trial) victims(pattern ...string) []string {
 	paths, err := filepath.Glob(filepath.Join(x.dir, filepath.Join(pattern...)))
 	x.must(err)
 	return slices.DeleteFunc(paths, func(path string) bool {
-		record, _ := os.ReadFile(path) // unreadable if it has gone
+		record, err := os.ReadFile(path)
+		if !fsx.IsGone(err) {
+			x.must(err)
+		}
 		return !strings.HasPrefix(string(record), fmt.Sprintln("pid", x.victim.PID))
 	})
 }
