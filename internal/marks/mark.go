@@ -49,12 +49,12 @@ func (t *Table) Set(m Mark) bool {
 	return set
 }
 
-// Clear undoes Set. If it reports false, the mark may still be set.
+// Clear undoes Set. If it reports false, the mark may still be set, or it was gone. An old
+// copy over the file does that, and may have taken back rings too.
 func (t *Table) Clear(m Mark) bool {
 	cleared := false
 	t.change(seam.Unmark, m.at, m.index(), func(word *atomic.Uint64) {
-		word.CompareAndSwap(m.value, 0)
-		cleared = true
+		cleared = word.CompareAndSwap(m.value, 0)
 	})
 	return cleared
 }
