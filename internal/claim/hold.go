@@ -73,6 +73,7 @@ func (c *Claim) Release() error {
 	}
 
 	told, shared := c.store.forget(c)
+	lost := told || c.file.LooksIdle()
 	var err error
 	// The last to leave learns of a loss by removing the file. The others have to
 	// look, unless a successor's step 4 just has. They look while they still count
@@ -87,7 +88,7 @@ func (c *Claim) Release() error {
 	case last:
 		err = errs.Join(err, c.file.Remove())
 	}
-	if told && !errors.Is(err, store.ErrLost) {
+	if lost && !errors.Is(err, store.ErrLost) {
 		return errors.Join(store.ErrLost, err)
 	}
 	return err

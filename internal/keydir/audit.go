@@ -8,11 +8,15 @@ import (
 // Audit is Verify for a holder, and also finds the rarer ways to lose a key. It may run
 // beside the release, and its answer then means nothing.
 func (f *Files) Audit() error {
-	if f.toldToStop() || f.session.marks.Overwritten(f.mark) {
+	if f.toldToStop() || f.LooksIdle() {
 		return store.ErrLost
 	}
 	return f.Verify()
 }
+
+// LooksIdle reports whether a holder's lock file is marked, so that others may have taken
+// the key. Only an old copy over the marks file can do that.
+func (f *Files) LooksIdle() bool { return f.session.marks.Overwritten(f.mark) }
 
 // toldToStop reports whether a break is waiting for this holder's grace to run out.
 func (f *Files) toldToStop() bool {
