@@ -9,7 +9,6 @@ import (
 	"github.com/lockdir/lockdir/internal/claim"
 	"github.com/lockdir/lockdir/internal/keydir"
 	"github.com/lockdir/lockdir/internal/marks"
-	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/store"
 )
 
@@ -33,7 +32,7 @@ func (w *waiter) standByFor(view claim.View, p *progress) (*keydir.Entry, time.D
 		return nil, 0
 	}
 	if p.holder == nil || !p.holder.Same(holder) {
-		p.holder, p.standByUntil = holder, time.Now().Add(seam.Span(claim.Lifetime))
+		p.holder, p.standByUntil = holder, time.Now().Add(claim.Lifetime)
 	}
 	return holder, time.Until(p.standByUntil)
 }

@@ -56,7 +56,7 @@ type Hooks struct {
 	Watch func(path string, wake chan<- struct{}) (stop func())
 
 	// Expire replaces the timer that ends the time of a hot key's lock file. While it is
-	// set, no listing grows old either, and no waiter tires of standing by.
+	// set, no listing grows old either, and a key stays hot.
 	Expire func(expire func())
 
 	// Sleep runs when a waiter has armed its events, and is about to sleep.

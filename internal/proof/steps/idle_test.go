@@ -62,10 +62,7 @@ var idleScenarios = []scenario{
 	{"claim beside its own idle file", seam.Link, func(x *trial) {
 		x.victim.LeaveIdle(reading)
 		x.arm()
-		r := x.ask(plain)
-		x.awaitSleep(r) // It sleeps if it cannot read that file's mark.
-		x.expire()
-		x.release(x.result(r))
+		x.victimUses(key)
 	}},
 	{"expire an idle file", seam.Unmark, func(x *trial) {
 		x.victim.LeaveIdle(labelled)

@@ -117,6 +117,10 @@ func (x *trial) look() {
 		x.checkPermissions()
 		x.fault.stopped(x)
 	}
+	if x.struck && x.fault.errno != 0 && x.steps[x.at-1].Op == seam.Ring {
+		// A request that could not ring believes no mark, and so waits for idle files to go.
+		x.must(x.victim.Expire())
+	}
 }
 
 func (x *trial) await(what string, cond func() bool) {
