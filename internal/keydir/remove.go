@@ -44,11 +44,11 @@ func (f *Files) removeEach() (lost bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		f.Lock = ""
-		lost = !found
 		if !finished {
 			f.finishIfWanted() // One may have fallen asleep just before the removal.
 		}
+		f.Lock = ""
+		lost = !found
 	}
 	f.forgetMark()
 	for _, name := range []*string{&f.Ticket, &f.note} {
