@@ -89,6 +89,7 @@ func (q *Queue) Ask(ctx context.Context, req store.Request, base *Request) (*Req
 		q.advance(l)
 	case r.granted != 0:
 		r.hold()
+		return r, nil // If it is lost already, r.err is that of its release.
 	default:
 		r.startWaiting()
 	}
