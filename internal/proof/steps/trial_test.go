@@ -99,6 +99,9 @@ func (x *trial) arm() {
 }
 
 func (x *trial) disarm() {
+	if !x.armed {
+		return
+	}
 	// The victim's audits take steps too, so it may have been caught just now.
 	x.look()
 	if !x.dead {
