@@ -41,7 +41,7 @@ func (l *Locker) acquire(ctx context.Context, keys []string, opts []Option) (*Le
 // Do runs task under a lease on key, and releases it when task returns or panics.
 // The task's context ends with ctx or when the lease is lost. The error holds both
 // the task's and the release's, so a lost lease is [ErrLost] even if task
-// returned nil.
+// returned nil. A writer's panic counts as [Lease.Abandon].
 func (l *Locker) Do(ctx context.Context, key string, task func(context.Context, *Lease) error, opts ...Option) (err error) {
 	if task == nil {
 		return failed("acquire", key, fmt.Errorf("%w: the task is nil", ErrInvalid))
@@ -50,6 +50,12 @@ func (l *Locker) Do(ctx context.Context, key string, task func(context.Context, 
 	if err != nil {
 		return err
 	}
-	defer func() { err = errs.Join(err, lease.Release()) }()
-	return task(lease.derive(ctx), lease)
+	work := unfinished // This stands if task panics.
+	defer func() { err = errs.Join(err, lease.finish(work)) }()
+	err = task(lease.derive(ctx), lease)
+	work = succeeded
+	if err != nil {
+		work = givenUp
+	}
+	return err
 }

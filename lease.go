@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/lockdir/lockdir/internal/deadlock"
 	"github.com/lockdir/lockdir/internal/errs"
@@ -19,7 +21,7 @@ type Lease struct {
 	keys   []string         // sorted
 	grants []*local.Request // one for each key
 	mode   Mode
-	label  string
+	waited time.Duration
 	values context.Context // the request's, for its values alone
 	base   *Lease          // what an upgraded lease rests on
 	file   *flock.Lock     // nil without AlsoFlock
@@ -27,8 +29,15 @@ type Lease struct {
 	releasing sync.Once
 	released  error // the result of the release
 
+	asking      sync.Once
+	abandonedBy atomic.Pointer[Party] // what Abandoned found
+
+	choosing sync.Mutex // guards slot, and is held while that is chosen
+	slot     *slot
+
 	// mu guards the fields below. It is never held across I/O, or while another is taken.
 	mu      sync.Mutex
+	label   string
 	cause   error // why it has ended
 	ctx     context.Context
 	cancels []context.CancelCauseFunc // of the contexts that end with it
@@ -43,6 +52,9 @@ func (l *Lease) Key() string { return l.keys[0] }
 
 // Mode returns how the key is held.
 func (l *Lease) Mode() Mode { return l.mode }
+
+// Waited returns for how long the request waited before its grant.
+func (l *Lease) Waited() time.Duration { return l.waited }
 
 // Context returns a context that ends with the lease. Its [context.Cause] then
 // matches [ErrReleased] or [ErrLost]. It has the values of the request's context, but
@@ -117,6 +129,9 @@ func (l *Lease) Verify() error {
 	if l.base != nil {
 		_ = l.base.Verify() // Its loss ends this lease too.
 	}
+	if index := l.slotLease(); index != nil && errors.Is(index.Verify(), ErrLost) {
+		l.end(index.ended())
+	}
 	if err := l.verifyFile(); err != nil && !errors.Is(l.ended(), ErrReleased) {
 		return failed("verify", l.Key(), err)
 	}
@@ -139,14 +154,24 @@ func (l *Lease) verify(grants []*local.Request) error {
 //
 // Releasing an upgraded lease goes back to the upgradable one. Releasing the
 // upgradable one releases both.
-func (l *Lease) Release() error {
-	l.releasing.Do(func() { l.released = l.release() })
+func (l *Lease) Release() error { return l.finish(succeeded) }
+
+// finish releases the lease, once.
+func (l *Lease) finish(work outcome) error {
+	l.releasing.Do(func() { l.released = l.release(work) })
 	return l.released
 }
 
-func (l *Lease) release() error {
+func (l *Lease) release(work outcome) error {
 	l.end(ErrReleased) // The work is told before the key is free.
-	err := errs.Join(l.releaseUpgrade(), l.drop())
+	err := l.releaseUpgrade(work)
+	if index := l.slotLease(); index != nil {
+		err = errs.Join(err, index.Release())
+	}
+	if work == succeeded {
+		err = errs.Join(err, l.clearRecords())
+	}
+	err = errs.Join(err, l.drop(work))
 	// An upgraded lease is also lost with the lease under it.
 	if cause := l.ended(); errors.Is(cause, ErrLost) && !errors.Is(err, ErrLost) {
 		err = errs.Join(&Error{Op: "release", Key: l.Key(), Mode: l.mode, Err: ErrLost}, err)
@@ -160,12 +185,17 @@ func (l *Lease) release() error {
 // drop releases the file and the grants, the last first, so that the next caller who
 // wants them all finds the rest free. Its error names each key that could not be
 // released, and the first that was lost.
-func (l *Lease) drop() error {
+func (l *Lease) drop(work outcome) error {
 	var failures []error
 	var lost error
 	fileErr := l.unlockFile()
 	for i := len(l.grants) - 1; i >= 0; i-- {
-		err := l.grants[i].Release()
+		var err error
+		if work == unfinished && l.mode.Writes() {
+			err = l.grants[i].Abandon()
+		} else {
+			err = l.grants[i].Release()
+		}
 		if err == nil {
 			continue
 		}

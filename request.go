@@ -61,10 +61,11 @@ func (r *request) run(ctx context.Context) (granted *Lease, _ error) {
 		lease := &Lease{locker: r.locker, keys: r.keys, mode: r.Mode, label: r.Label, values: r.caller, base: r.base}
 		kept, err := r.fill(ctx, lease)
 		if kept {
+			lease.waited = r.waited()
 			return lease, nil
 		}
 		// The caller never had these grants, so it does not matter if one was lost.
-		if undo := errs.Unless(ErrLost, lease.drop()); err != nil || undo != nil {
+		if undo := errs.Unless(ErrLost, lease.drop(givenUp)); err != nil || undo != nil {
 			return nil, errs.Join(err, undo)
 		}
 		// If a blocked OnWait was the reason, it must not cost the request its turn twice.
@@ -204,10 +205,13 @@ func (r *request) explain(ctx context.Context, key string, asked *local.Request,
 	return e
 }
 
-func (r *request) fail(key string, err error) *Error {
-	e := &Error{Op: r.op, Key: key, Mode: r.Mode, Err: err}
-	if !r.waitsAt.IsZero() {
-		e.Waited = time.Since(r.waitsAt)
+func (r *request) waited() time.Duration {
+	if r.waitsAt.IsZero() {
+		return 0
 	}
-	return e
+	return time.Since(r.waitsAt)
+}
+
+func (r *request) fail(key string, err error) *Error {
+	return &Error{Op: r.op, Key: key, Mode: r.Mode, Waited: r.waited(), Err: err}
 }

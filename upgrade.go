@@ -30,7 +30,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	if err := r.apply(opts); err != nil {
 		return nil, err
 	}
-	r.Mode, r.Label = store.Upgrade, cmp.Or(r.Label, l.label)
+	r.Mode, r.Label = store.Upgrade, cmp.Or(r.Label, l.currentLabel())
 	// The wait for OnWait comes last, since that may be releasing l, and so waiting for us.
 	defer r.awaitOnWait()
 
@@ -49,7 +49,7 @@ func (l *Lease) Upgrade(ctx context.Context, opts ...Option) (*Lease, error) {
 	if cause := l.finishUpgrade(upgraded); cause != nil {
 		err = r.fail(l.Key(), fmt.Errorf("%w: %w", ErrUpgrade, cause))
 		if upgraded != nil {
-			err = errs.Join(err, upgraded.drop())
+			err = errs.Join(err, upgraded.drop(givenUp))
 		}
 	}
 	if err != nil {
@@ -94,7 +94,7 @@ func (l *Lease) forgetUpgrade() {
 }
 
 // releaseUpgrade returns when the upgrade of a lease that has ended is gone.
-func (l *Lease) releaseUpgrade() error {
+func (l *Lease) releaseUpgrade(work outcome) error {
 	l.mu.Lock()
 	u := l.upgrade
 	l.mu.Unlock()
@@ -105,5 +105,5 @@ func (l *Lease) releaseUpgrade() error {
 	if u.lease == nil {
 		return nil
 	}
-	return u.lease.Release()
+	return u.lease.finish(work)
 }

@@ -53,6 +53,16 @@ func (t *Term) Epoch() lockdir.Token { return t.lease.Token() }
 // [lockdir.ErrReleased] after Resign, or else [lockdir.ErrLost].
 func (t *Term) Context() context.Context { return t.lease.Context() }
 
+// Abandoned reports whether an earlier leader died or was broken in office, as
+// [lockdir.Lease.Abandoned] does. A leader that asks, and then resigns, has seen to it.
+func (t *Term) Abandoned() (lockdir.Party, bool) { return t.lease.Abandoned() }
+
+// Abandon is Resign for a leader that leaves work unfinished, so that the next is told.
+func (t *Term) Abandon() error { return t.lease.Abandon() }
+
+// SetLabel changes what followers see, such as an address that is known only now.
+func (t *Term) SetLabel(text string) error { return t.lease.SetLabel(text) }
+
 // Resign ends the term, and lets the next candidate lead. It returns
 // [lockdir.ErrLost] if the term had been broken, and is safe to repeat.
 func (t *Term) Resign() error { return t.lease.Release() }

@@ -19,17 +19,26 @@ type Memory struct {
 	keys     map[string][]*memoryEntry // holders and upgrades, then waiters in order
 	last     fence.Token
 	watchers wake.Keyed
+	records  map[string]*Party // of abandoned work, by key
 }
 
 // memoryEntry is a request's place. Once that is granted, other claims can share it.
 type memoryEntry struct {
-	first  *memoryClaim // the request that made the entry
-	claims map[*memoryClaim]bool
-	inside bool // it holds, or is an upgrade
-	lost   bool
+	first   *memoryClaim // the request that made the entry
+	claims  map[*memoryClaim]bool
+	inside  bool // it holds, or is an upgrade
+	lost    bool
+	label   string
+	granted time.Time // of its latest writer, or its first reader
 }
 
 func entryMode(e *memoryEntry) Mode { return e.first.req.Mode }
+
+func (e *memoryEntry) party() Party {
+	p := e.first.req.Party()
+	p.Label, p.Granted = e.label, e.granted
+	return p
+}
 
 // Ask implements [Store].
 func (m *Memory) Ask(ctx context.Context, req Request) (Claim, error) {
@@ -40,7 +49,7 @@ func (m *Memory) Ask(ctx context.Context, req Request) (Claim, error) {
 		return nil, err
 	}
 	c := &memoryClaim{store: m, req: req}
-	c.entry = &memoryEntry{first: c, claims: map[*memoryClaim]bool{c: true}, inside: req.Mode == Upgrade}
+	c.entry = &memoryEntry{first: c, claims: map[*memoryClaim]bool{c: true}, inside: req.Mode == Upgrade, label: req.Label}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -99,6 +108,12 @@ func (m *Memory) grant(c *memoryClaim) {
 	}
 	m.last++
 	c.token.Store(uint64(m.last))
+	if c.entry.granted.IsZero() || c.req.Mode != Shared {
+		c.entry.granted = c.req.Arrival.Time()
+		if c.settled != nil || c.req.Late {
+			c.entry.granted = time.Now().Round(0)
+		}
+	}
 	if c.settled != nil {
 		close(c.settled)
 	}
@@ -148,9 +163,9 @@ func statusOf(entries []*memoryEntry) Status {
 	var holders, waiters []Party
 	for _, e := range entries {
 		if e.inside {
-			holders = append(holders, e.first.req.Party())
+			holders = append(holders, e.party())
 		} else {
-			waiters = append(waiters, e.first.req.Party())
+			waiters = append(waiters, e.party())
 		}
 	}
 	return NewStatus(holders, waiters)
@@ -204,8 +219,26 @@ func (m *Memory) markLost(key string) (evicted []Party, losers []*memoryClaim) {
 			close(e.first.settled) // It is an upgrade that still waits.
 		default:
 			losers = slices.AppendSeq(losers, maps.Keys(e.claims))
+			if entryMode(e).Writes() {
+				m.record(e)
+			}
 		}
 		e.lost = true
 	}
 	return statusOf(entries).Holders, losers
+}
+
+// record notes that the writer e has left its work unfinished.
+func (m *Memory) record(e *memoryEntry) {
+	if m.records == nil {
+		m.records = map[string]*Party{}
+	}
+	m.records[e.first.req.Key] = new(e.party())
+	if len(m.records) < 2*KeysWithRecords {
+		return
+	}
+	keys := slices.SortedFunc(maps.Keys(m.records), func(a, b string) int { return m.records[a].Since.Compare(m.records[b].Since) })
+	for _, key := range keys[:len(keys)-KeysWithRecords] {
+		delete(m.records, key)
+	}
 }

@@ -48,6 +48,9 @@ func Slots(n int) Mode {
 // Slots returns the n of a [Slots] mode, and 0 for any other.
 func (m Mode) Slots() int { return int(m.slots) }
 
+// Writes reports whether m is [Exclusive] or [Upgrade], the modes of a writer.
+func (m Mode) Writes() bool { return m == Exclusive || m == Upgrade }
+
 // String returns "exclusive", "shared", "upgradable", "upgrade", or "slots-N".
 func (m Mode) String() string {
 	if m.kind == slotted {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ type Party struct {
 	Label   string
 	Mode    Mode
 	Since   time.Time // when it asked: exactly its request's Arrival, by which a Locker knows it
+	Granted time.Time // when it got the key, to within some milliseconds; zero for a waiter
 	Rank    int       // a waiter's class in the queue; lower is served first
 
 	// Foreign says that PID belongs to another PID namespace, such as a
@@ -57,7 +59,8 @@ func (p Party) String() string {
 	if p.Label != "" {
 		facts = append(facts, strconv.Quote(p.Label))
 	}
-	age := max(time.Since(p.Since), 0)
+	// A holder's age is that of its hold, so that one who only queued does not look stuck.
+	age := max(time.Since(cmp.Or(p.Granted, p.Since)), 0)
 	if age >= time.Second {
 		age = age.Round(time.Second)
 	}
@@ -88,13 +91,19 @@ type Status struct {
 
 // NewStatus makes a Status of a key's holders, among which it expects an
 // upgrade whether that is granted or not, and its waiters in order. It keeps
-// both slices.
+// both slices. A holder without a time of its grant is taken not to have waited.
 func NewStatus(holders, waiters []Party) Status {
 	slices.SortStableFunc(holders, func(a, b Party) int { return a.Since.Compare(b.Since) })
+	for i := range holders {
+		if holders[i].Granted.IsZero() {
+			holders[i].Granted = holders[i].Since
+		}
+	}
 	in := func(m Mode) func(Party) bool { return func(p Party) bool { return p.Mode == m } }
 	switch i := slices.IndexFunc(holders, in(Upgrade)); {
 	case i < 0:
 	case slices.ContainsFunc(holders, in(Shared)):
+		holders[i].Granted = time.Time{}
 		waiters = slices.Insert(waiters, 0, holders[i])
 		holders = slices.Delete(holders, i, i+1)
 	default:

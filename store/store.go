@@ -128,3 +128,23 @@ type Inheriter interface {
 	// HandTo makes the grant outlive this process for as long as its child pid runs.
 	HandTo(pid int) error
 }
+
+// Labeller is a [Claim] whose label can change while it holds.
+type Labeller interface {
+	SetLabel(text string) error
+}
+
+// Recorder is a [Claim] of a store that keeps a record of each writer that dies, is
+// broken or abandons its key. All three methods are for a holder.
+type Recorder interface {
+	// Abandoned returns the writer of the key's latest record, if it has one.
+	Abandoned() (writer Party, found bool, err error)
+	// Repaired removes the records that Abandoned found, unless the grant is lost.
+	Repaired() error
+	// Abandon takes the place of a writer's Release, and leaves a record.
+	Abandon() error
+}
+
+// KeysWithRecords is for how many keys a store keeps the records of a [Recorder], at least.
+// Past that, it may forget the oldest.
+const KeysWithRecords = 1000

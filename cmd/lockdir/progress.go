@@ -38,7 +38,7 @@ func liveLine(s *progress.Standing, began time.Time, columns int) string {
 	if len(s.Holders) > 0 {
 		first := s.Holders[0]
 		line += ", held by "
-		facts := fmt.Sprintf(", pid %d, %s", cmp.Or(first.ChildPID, first.PID), age(first.Since))
+		facts := fmt.Sprintf(", pid %d, %s", cmp.Or(first.ChildPID, first.PID), age(cmp.Or(first.Granted, first.Since)))
 		if others := len(s.Holders) - 1; others > 0 {
 			facts += fmt.Sprintf(" +%d", others)
 		}

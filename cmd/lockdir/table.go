@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +44,7 @@ func row(key, state string, p lockdir.Party) []string {
 	case p.Foreign:
 		pid += " (other namespace)"
 	}
-	return []string{cell(key), state, p.Mode.String(), pid, cell(p.Program), age(p.Since), cell(p.Label)}
+	return []string{cell(key), state, p.Mode.String(), pid, cell(p.Program), age(cmp.Or(p.Granted, p.Since)), cell(p.Label)}
 }
 
 // align sets rows out in columns. It counts what a terminal shows, where

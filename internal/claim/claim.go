@@ -27,6 +27,8 @@ type Claim struct {
 	file  *lockFile
 	token fence.Token
 
+	records []*keydir.Entry // those that Abandoned found
+
 	tries, pauses int
 	expectsFree   bool // see ExpectFree
 	passed        bool // its lock file has gone on to another claim
@@ -210,6 +212,8 @@ func (c *Claim) grant() error {
 		return err
 	}
 	c.token = token
-	c.store.hold(c)
+	if granted, late := c.store.hold(c); late {
+		c.file.ShowGranted(granted)
+	}
 	return nil
 }

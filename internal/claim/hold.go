@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/lockdir/lockdir/internal/errs"
 	"github.com/lockdir/lockdir/internal/keydir"
@@ -14,12 +15,16 @@ import (
 // once it is granted. They go when the last of those is released.
 type lockFile struct {
 	*keydir.Files
-	key, label string
-	recent     atomic.Pointer[recent] // nil until step 2 has listed
+	key    string
+	recent atomic.Pointer[recent] // nil until step 2 has listed
 
-	// The store's mutex guards these two.
-	holders  int
-	reusable bool // it may be left idle, and has not had its time
+	// The store's mutex guards the rest.
+	holders   int
+	reusable  bool // it may be left idle, and has not had its time
+	label     string
+	granted   time.Time // zero if that is about the arrival in its name
+	noteIsOld bool      // its note lacks that time
+	renoting  bool      // somebody is rewriting its note
 }
 
 func (s *Store) newFile(req *store.Request) *lockFile {
@@ -37,7 +42,7 @@ func (f *lockFile) link(k *keydir.Key) error {
 // That file has kept out every rival since its own step 2 of [Claim.Try], so safety
 // needs only steps 3 and 4. The look is for the sake of those who wait.
 func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
-	if req.Prepare() != nil || req.Grace != c.req.Grace || c.file.Retired() {
+	if req.Prepare() != nil || req.Grace != c.req.Grace || c.file.Retired() || !c.store.labelled(c.file, req.Label) {
 		return nil
 	}
 	next := &Claim{store: c.store, req: req, ahead: ahead, file: c.file}
@@ -63,7 +68,9 @@ func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
 
 // Release implements [store.Claim]. If a file cannot be removed, it returns the
 // error, and keeps trying.
-func (c *Claim) Release() error {
+func (c *Claim) Release() error { return c.release(false) }
+
+func (c *Claim) release(abandon bool) error {
 	if c.released {
 		return nil
 	}
@@ -83,6 +90,9 @@ func (c *Claim) Release() error {
 	}
 	last, reusable := c.store.leave(c.file)
 	switch {
+	case last && c.req.Mode.Writes() && (abandon || told):
+		// A writer that was told of a loss may still have its file, as during its grace.
+		err = errs.Join(err, c.file.Abandon())
 	case last && reusable:
 		err = errs.Join(err, c.store.leaveIdle(c.file))
 	case last:

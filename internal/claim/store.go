@@ -22,12 +22,13 @@ type root = keydir.Root
 type Store struct {
 	*root
 
-	// mu guards the fields below, and two of each lockFile. It is never
+	// mu guards the fields below, and some of each lockFile. It is never
 	// held across I/O or a callback.
-	mu    sync.Mutex
-	held  map[*Claim]struct{}  // those that are neither released nor told of a loss
-	timer *time.Timer          // nil unless an audit is due
-	idle  map[string]*lockFile // by key; nil after Close
+	mu      sync.Mutex
+	held    map[*Claim]struct{}  // those that are neither released nor told of a loss
+	timer   *time.Timer          // nil unless an audit is due
+	idle    map[string]*lockFile // by key; nil after Close
+	renoted sync.Cond            // signalled when the rewriting of a note has ended
 
 	expiring sync.WaitGroup // the removals of idle files that are under way
 	auditor  keydir.Auditor // for tick alone
@@ -39,7 +40,9 @@ func Open(dir string, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{root: r, held: map[*Claim]struct{}{}, idle: map[string]*lockFile{}}, nil
+	s := &Store{root: r, held: map[*Claim]struct{}{}, idle: map[string]*lockFile{}}
+	s.renoted.L = &s.mu
+	return s, nil
 }
 
 // Break implements [store.Breaker]. This store's own holders are told before it returns.
@@ -48,8 +51,8 @@ func (s *Store) Break(ctx context.Context, key string) ([]store.Party, error) {
 	return s.root.Break(ctx, key)
 }
 
-// hold records c's grant.
-func (s *Store) hold(c *Claim) {
+// hold records c's grant. It reports if the time of that has to be shown, and the time.
+func (s *Store) hold(c *Claim) (granted time.Time, late bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.file.holders++
@@ -57,6 +60,8 @@ func (s *Store) hold(c *Claim) {
 	if s.timer == nil {
 		s.timer = time.AfterFunc(keydir.LookEvery, s.tick)
 	}
+	late = c.file.noteGrant(c)
+	return c.file.granted, late
 }
 
 // forget ends the audits of c. It reports whether they have told c of a loss, and
@@ -74,6 +79,9 @@ func (s *Store) forget(c *Claim) (told, shared bool) {
 func (s *Store) leave(f *lockFile) (last, reusable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for f.renoting {
+		s.renoted.Wait() // Otherwise the new note could outlast the release.
+	}
 	f.holders--
 	return f.holders == 0, f.reusable
 }
@@ -83,6 +91,7 @@ func (s *Store) leave(f *lockFile) (last, reusable bool) {
 func (s *Store) tick() {
 	s.auditor.Begin()
 	s.audit(func(f *lockFile) bool { return s.auditor.Suspects(f.Files) })
+	s.renoteOld()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.held) == 0 {

@@ -49,10 +49,10 @@ func (k *Key) evict(ctx context.Context, holders []*Entry) error {
 	for _, e := range holders {
 		n, _ := readNote(k.dir, e.note)
 		if n.grace <= 0 {
-			failures = append(failures, k.remove(e))
+			failures = append(failures, k.remove(e, e.Mode.Writes()))
 			continue
 		}
-		if err := k.tellToStop(e, n); err != nil {
+		if err := k.tellToStop(e); err != nil {
 			failures = append(failures, err)
 			continue
 		}
@@ -64,13 +64,13 @@ func (k *Key) evict(ctx context.Context, holders []*Entry) error {
 		if err := k.awaitEnd(ctx, e, deadline); err != nil {
 			return err
 		}
-		failures = append(failures, k.remove(e))
+		failures = append(failures, k.remove(e, e.Mode.Writes()))
 	}
 	return errors.Join(failures...)
 }
 
-func (k *Key) tellToStop(e *Entry, n note) error {
-	if n.broken {
+func (k *Key) tellToStop(e *Entry) error {
+	if n, _ := readNote(k.dir, e.note); n.broken {
 		return nil
 	}
 	f, err := k.dir.Open(e.note, os.O_RDWR)
@@ -91,6 +91,10 @@ func (k *Key) awaitEnd(ctx context.Context, e *Entry, deadline time.Time) error 
 	for time.Now().Before(deadline) {
 		if _, verdict, _ := k.probe(e); verdict != alive {
 			return nil
+		}
+		// The holder may have rewritten its note just as it was told.
+		if err := k.tellToStop(e); err != nil {
+			return err
 		}
 		if _, err := wake.Sleep(ctx, nil, interval); err != nil {
 			return err

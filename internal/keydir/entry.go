@@ -16,6 +16,7 @@ import (
 //	ARRIVAL.OWNER.MODE.lock              it claims or holds: a hard link to the owner record
 //	RANK.TURN.ARRIVAL.OWNER.MODE.ticket  it has a place in the queue: empty
 //	ARRIVAL.OWNER.note                   its label, and its key if the directory does not spell it
+//	ARRIVAL.OWNER.MODE.abandoned         it ended without releasing: its lock file, renamed
 //
 // A name never belongs to two requests, so removing a dead one's file cannot hit
 // a successor.
@@ -23,6 +24,7 @@ const (
 	lockSuffix   = ".lock"
 	ticketSuffix = ".ticket"
 	noteSuffix   = ".note"
+	recordSuffix = ".abandoned"
 
 	timeDigits = 19 // The width is fixed, so that ls shows the order.
 )
@@ -45,6 +47,8 @@ type Entry struct {
 	UnknownMode bool
 
 	Lock, Ticket, note string // the names of its files; empty for one that it lacks
+
+	isRecord bool // it stands for a record of abandoned work, and has no other file
 
 	mark marks.Mark // of its lock file
 
@@ -84,6 +88,10 @@ func (e *Entry) ticketName() string {
 		digits(e.Arrival) + "." + e.Owner + "." + e.Mode.String() + ticketSuffix
 }
 
+func (e *Entry) recordName() string {
+	return digits(e.Arrival) + "." + e.Owner + "." + e.Mode.String() + recordSuffix
+}
+
 func (e *Entry) noteName() string { return digits(e.Arrival) + "." + e.Owner + noteSuffix }
 
 func digits(t store.Arrival) string {
@@ -98,6 +106,8 @@ func parseName(name string) (e Entry, ok bool) {
 	switch name[dot:] {
 	case lockSuffix:
 		e.Lock = name
+	case recordSuffix:
+		e.isRecord = true
 	case noteSuffix:
 		e.note = name
 	case ticketSuffix:
@@ -117,6 +127,9 @@ func parseName(name string) (e Entry, ok bool) {
 	mode, known := store.ParseMode(rest)
 	e.Mode = mode
 	e.UnknownMode = !known && e.Lock != ""
+	if e.isRecord && !known {
+		return Entry{}, false // Its name could not be spelled again.
+	}
 	return e, filename.IsOwner(e.Owner)
 }
 

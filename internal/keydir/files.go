@@ -42,6 +42,8 @@ type Files struct {
 	wants uint64 // the bell's count of them, before the lock file was made
 	idle  bool   // the lock file's mark is set, or may be
 	deaf  bool   // it could not ring, and so believes no mark
+
+	abandoning, recorded bool // see [Files.Abandon]
 }
 
 // NewFiles returns the files of req, which are none yet.
@@ -183,7 +185,7 @@ func (f *Files) InPlace(k *Key) error {
 	if err := f.session.recordInPlace(); err != nil {
 		return err
 	}
-	return inPlace(fsx.Names(k.Path(), k.id))
+	return k.InPlace()
 }
 
 // Draw returns the next token.

@@ -24,8 +24,9 @@ type Key struct {
 
 	// alive has the owners that were found alive since the last listing, so that an
 	// owner with many entries is examined once.
-	alive map[string]*staleness.Process
-	hasty bool
+	alive   map[string]*staleness.Process
+	hasty   bool
+	records []*Entry // those of the last listing
 }
 
 // Use describes a store's last claim on a key.
@@ -46,6 +47,7 @@ func (k *Key) List() (Listing, error) {
 	k.hasty = false
 	names, err := k.dir.List()
 	l := parseListing(names)
+	k.records = l.records
 	for _, e := range l.Holders {
 		e.mark = k.tree.table().Mark(k.Path(), k.name, e.Lock)
 	}
@@ -65,6 +67,9 @@ func (k *Key) listActive() (Listing, error) {
 	l, err := k.List()
 	return l.active(k.tree.marks, AnyMode), err
 }
+
+// InPlace fails with [ErrMoved] if the directory is no longer at its path.
+func (k *Key) InPlace() error { return inPlace(fsx.Names(k.Path(), k.id)) }
 
 // Changed returns when a file was last added or removed.
 func (k *Key) Changed() (time.Time, error) {
@@ -92,7 +97,7 @@ func (k *Key) Blockers(mode store.Mode, ahead []*Entry) ([]*Entry, error) {
 			case verdict == vanished:
 				return nil, ErrVanished
 			case verdict == dead:
-				_ = k.remove(e) // In a sticky directory it may be another user's.
+				_ = k.remove(e, k.diedWriting(e)) // In a sticky directory it may be another user's.
 			case doubt == nil:
 				doubt = err
 			}
@@ -113,7 +118,7 @@ func (k *Key) FirstLiving(waiters []*Entry) int {
 		if k.lives(e) {
 			return i
 		}
-		_ = k.remove(e) // In a sticky directory it may be another user's.
+		_ = k.remove(e, k.diedWriting(e)) // In a sticky directory it may be another user's.
 	}
 	return -1
 }
@@ -223,10 +228,21 @@ func (k *Key) living(entries []*Entry) []*Entry {
 	return slices.DeleteFunc(entries, func(e *Entry) bool { return !k.lives(e) })
 }
 
-// remove removes an entry's files. The lock file goes first, since waiters wake
-// when the ticket does.
-func (k *Key) remove(e *Entry) error {
-	for _, name := range []string{e.Lock, e.Ticket, e.note} {
+// remove removes an entry's files, and leaves a record in their place if it is told to. If
+// it cannot leave one, the files stay. The lock file goes first, since waiters wake when
+// the ticket does.
+func (k *Key) remove(e *Entry, leaveRecord bool) error {
+	note := e.note
+	if leaveRecord {
+		recorded, err := k.record(e)
+		if err != nil {
+			return err
+		}
+		if recorded || !isGone(k.dir.Join(e.recordName())) {
+			note = "" // It has the writer's label.
+		}
+	}
+	for _, name := range []string{e.Lock, e.Ticket, note} {
 		if name == "" {
 			continue
 		}

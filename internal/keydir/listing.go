@@ -13,6 +13,7 @@ type Listing struct {
 	Holders []*Entry // those with a lock file, by arrival
 	Waiters []*Entry // those with a ticket and no lock file, by place
 	others  []*Entry // those with only a note
+	records []*Entry // of abandoned work, by arrival
 }
 
 func parseListing(names []string) (l Listing) {
@@ -22,10 +23,15 @@ func parseListing(names []string) (l Listing) {
 			parsed = append(parsed, file)
 		}
 	}
-	files := make([]*Entry, len(parsed))
+	files := make([]*Entry, 0, len(parsed))
 	for i := range parsed {
-		files[i] = &parsed[i]
+		if parsed[i].isRecord {
+			l.records = append(l.records, &parsed[i])
+		} else {
+			files = append(files, &parsed[i])
+		}
 	}
+	slices.SortFunc(l.records, byRequest)
 	// Sorting brings the files of one request together.
 	slices.SortFunc(files, byRequest)
 	for i, file := range files {
@@ -45,7 +51,7 @@ func (l *Listing) add(e *Entry) {
 		l.Holders = append(l.Holders, e)
 	case e.Ticket != "":
 		l.Waiters = append(l.Waiters, e)
-	default:
+	case !slices.ContainsFunc(l.records, e.Same): // A record keeps its note.
 		l.others = append(l.others, e)
 	}
 }

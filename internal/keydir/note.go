@@ -14,12 +14,13 @@ import (
 type note struct {
 	key, label string
 	grace      time.Duration // see [store.Request]
+	granted    time.Time     // zero unless the holder had to wait
 	broken     bool          // a break has asked the holder to stop within its grace
 }
 
 const (
 	// maxNote allows for every byte being escaped, and for the short fields.
-	maxNote = 4*(store.MaxKey+store.MaxLabel) + 128
+	maxNote = 4*(store.MaxKey+store.MaxLabel) + 256
 
 	brokenLine = "broken\n"
 )
@@ -28,6 +29,9 @@ func (n note) text() []byte {
 	text := fmt.Appendf(nil, "key %q\nlabel %q\n", n.key, n.label)
 	if n.grace > 0 {
 		text = fmt.Appendf(text, "grace %q\n", n.grace)
+	}
+	if !n.granted.IsZero() {
+		text = fmt.Appendf(text, "granted %q\n", n.granted.UTC().Format(time.RFC3339Nano))
 	}
 	return text
 }
@@ -44,6 +48,8 @@ func parseNote(text string) (n note) {
 			n.label = value
 		case "grace":
 			n.grace, _ = time.ParseDuration(value)
+		case "granted":
+			n.granted, _ = time.Parse(time.RFC3339Nano, value)
 		case "broken":
 			n.broken = true
 		}

@@ -37,6 +37,13 @@ func (f *Files) Remove() error {
 // removeEach stops at the first error. The lock file goes first, since waiters wake
 // when the ticket does.
 func (f *Files) removeEach() (lost bool, err error) {
+	if f.abandoning {
+		f.recorded, err = f.recordOwn()
+		if err != nil {
+			return false, err
+		}
+		f.abandoning = false
+	}
 	// A sleeper is woken first, as it need not wait for the files to go.
 	finished := f.finishIfWanted()
 	if f.Lock != "" {
@@ -48,7 +55,10 @@ func (f *Files) removeEach() (lost bool, err error) {
 			f.finishIfWanted() // One may have fallen asleep just before the removal.
 		}
 		f.Lock = ""
-		lost = !found
+		lost = !found && !f.recorded
+		if !found && !isGone(f.Path(f.recordName())) {
+			f.note = "" // It stays with the record.
+		}
 	}
 	f.forgetMark()
 	for _, name := range []*string{&f.Ticket, &f.note} {

@@ -83,10 +83,9 @@ func (k *Key) describe(e *Entry) (p store.Party, there bool) {
 		return p, false // It has just left, and would show without its label.
 	}
 	process := e.process
-	p = store.Party{
-		PID: process.PID, Program: process.Program, Label: n.label,
-		Mode: e.Mode, Since: e.Arrival.Time(), Rank: e.Place.Rank,
-		Foreign: process.PID != 0 && process.Namespace != staleness.Self().Namespace,
+	p = party(e, process, n)
+	if e.Lock != "" {
+		p.Granted = k.granted(e, n)
 	}
 	if e.Lock == "" || process.IsSelf() || process.Find() != staleness.Ended {
 		return p, true
@@ -100,6 +99,14 @@ func (k *Key) describe(e *Entry) (p store.Party, there bool) {
 	p.Orphaned = err == nil // A probe that failed shows no descendant.
 	p.ChildPID = process.Descendant(k.dir, e.Lock)
 	return p, true
+}
+
+func party(e *Entry, process *staleness.Process, n note) store.Party {
+	return store.Party{
+		PID: process.PID, Program: process.Program, Label: n.label,
+		Mode: e.Mode, Since: e.Arrival.Time(), Rank: e.Place.Rank,
+		Foreign: process.PID != 0 && process.Namespace != staleness.Self().Namespace,
+	}
 }
 
 // Keys implements [store.Store].

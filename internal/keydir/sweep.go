@@ -23,6 +23,9 @@ type sweeper struct {
 	session *session // whose sample this is; nil for a prune, which takes everything
 	removed store.Pruned
 	err     error // the first thing that could not be read or removed
+
+	keysInAll, keysSeen int
+	recorded            []recordedKey // the keys seen that have a record of abandoned work
 }
 
 // Prune implements [store.Pruner]. Files that are not lockdir's stay, and so do
@@ -54,20 +57,23 @@ func (s *session) sweep() {
 }
 
 func (w *sweeper) run() {
-	w.each(w.keys, w.key)
+	w.keysInAll = w.each(w.keys, w.key)
+	w.boundRecords()
 	w.each(w.owners, w.owner)
 	w.each(w.root, func(string) bool { return false }) // Only temporary files are garbage here.
 }
 
-// each offers the entries of dir to sweep, which reports whether it found garbage.
-func (w *sweeper) each(dir *fsx.Dir, sweep func(name string) bool) {
+// each offers the entries of dir to sweep, which reports whether it found garbage. It
+// returns how many entries there were to offer.
+func (w *sweeper) each(dir *fsx.Dir, sweep func(name string) bool) int {
 	if w.session != nil && !leftover.SweepIsDue(dir, w.session.intN) {
-		return
+		return 0
 	}
 	names, err := listIfThere(dir)
 	w.note(err)
 	names = slices.DeleteFunc(names, func(name string) bool { return leftover.RemoveTemp(dir, name) })
 	sample(w, names, sweep)
+	return len(names)
 }
 
 // sample offers items to sweep. A prune offers them all. A sweep picks them at random,
@@ -93,6 +99,7 @@ func (w *sweeper) key(name string) (garbage bool) {
 	if !filename.IsKey(name) {
 		return false
 	}
+	w.keysSeen++
 	if w.removeEmpty(name) {
 		return true
 	}
@@ -100,6 +107,9 @@ func (w *sweeper) key(name string) (garbage bool) {
 	w.note(w.inspectKey(name, func(k *Key) error {
 		l, err := k.List()
 		sample(w, slices.Concat(l.Holders, l.Waiters, l.others), func(e *Entry) bool { return w.entry(k, e) })
+		if n := len(k.records); n > 0 {
+			w.recorded = append(w.recorded, recordedKey{name, k.records[n-1].Arrival})
+		}
 		return err
 	}))
 	if w.removed.Requests == before {
@@ -130,7 +140,7 @@ func (w *sweeper) entry(k *Key, e *Entry) (garbage bool) {
 	if isGone(k.dir.Join(cmp.Or(e.Lock, e.Ticket, e.note))) {
 		return false
 	}
-	err := k.remove(e)
+	err := k.remove(e, k.diedWriting(e))
 	w.note(err)
 	if err == nil {
 		w.removed.Requests++
@@ -157,5 +167,33 @@ func (w *sweeper) owner(name string) (garbage bool) {
 func (w *sweeper) note(err error) {
 	if w.err == nil && !fsx.IsGone(err) && !errors.Is(err, fs.ErrPermission) {
 		w.err = err
+	}
+}
+
+// recordedKey is a key's directory that has a record of abandoned work.
+type recordedKey struct {
+	name   string
+	latest store.Arrival
+}
+
+// boundRecords forgets the oldest records, if too many keys have one. That takes a look
+// at every key, which a sweep makes only if its sample suggests twice too many.
+func (w *sweeper) boundRecords() {
+	if w.session != nil {
+		if len(w.recorded)*w.keysInAll > 2*store.KeysWithRecords*w.keysSeen {
+			thorough := &sweeper{tree: w.tree, ctx: w.ctx}
+			thorough.each(w.keys, thorough.key)
+			thorough.boundRecords()
+		}
+		return
+	}
+	slices.SortFunc(w.recorded, func(a, b recordedKey) int { return cmp.Compare(a.latest, b.latest) })
+	for _, old := range w.recorded[:max(len(w.recorded)-store.KeysWithRecords, 0)] {
+		w.note(w.inspectKey(old.name, func(k *Key) error {
+			l, err := k.List()
+			newer := func(e *Entry) bool { return e.Arrival > old.latest }
+			return errors.Join(err, k.forget(slices.DeleteFunc(l.records, newer)))
+		}))
+		w.removeEmpty(old.name)
 	}
 }

@@ -2,8 +2,8 @@ package local
 
 import (
 	"errors"
-	"os"
 	"slices"
+	"time"
 
 	"github.com/lockdir/lockdir/store"
 )
@@ -13,6 +13,10 @@ import (
 func (r *Request) hold() {
 	q, l := r.queue, r.line
 	r.token = r.granted
+	r.grantedAt = r.req.Arrival
+	if r.woken != nil {
+		r.grantedAt = store.Arrival(time.Now().UnixNano())
+	}
 	r.ctx, r.look = nil, nil
 	r.moveTo(&l.holding)
 	if l.mode == store.Shared {
@@ -60,16 +64,21 @@ func (r *Request) lose() {
 		q.unlocked(r.req.OnLoss)
 	}
 	if r.req.Grace == 0 {
-		r.leave()
+		r.leave(false)
 	}
 }
 
 // Release gives up r's grant or its place. It returns [store.ErrLost] if the grant had
 // been taken away.
-func (r *Request) Release() error {
+func (r *Request) Release() error { return r.release(false) }
+
+// Abandon is Release for a writer whose work is unfinished.
+func (r *Request) Abandon() error { return r.release(true) }
+
+func (r *Request) release(abandon bool) error {
 	r.queue.mu.Lock()
 	defer r.queue.mu.Unlock()
-	r.leave()
+	r.leave(abandon)
 	if r.claim == nil {
 		return nil // Its error is that of Ask or Wait, which have returned it.
 	}
@@ -80,14 +89,14 @@ func (r *Request) Release() error {
 }
 
 // leave takes r out of its line and the store, unless that has been done.
-func (r *Request) leave() {
+func (r *Request) leave(abandon bool) {
 	r.becomeBusy()
 	defer r.stopBeingBusy()
 	if r.list == nil {
 		return
 	}
 	var leaving *Request
-	if r.holds() && !r.lost {
+	if r.holds() && !r.lost && !abandon {
 		leaving = r
 	}
 	r.moveTo(nil)
@@ -96,7 +105,7 @@ func (r *Request) leave() {
 	next := r.line.sendNext(leaving)
 	if r.claim != nil {
 		var err error
-		r.queue.unlocked(func() { err = r.claim.Release() })
+		r.queue.unlocked(func() { err = part(r.claim, abandon) })
 		r.err = err
 	}
 	if next != nil {
@@ -130,27 +139,4 @@ func (r *Request) Verify() error {
 		r.lose()
 	}
 	return err
-}
-
-func (r *Request) useInheriter(use func(store.Inheriter) error) error {
-	return r.useClaim(func(c store.Claim) error {
-		if inheriter, ok := c.(store.Inheriter); ok {
-			return use(inheriter)
-		}
-		return errors.ErrUnsupported
-	})
-}
-
-// Inheritable is that of [store.Inheriter], or fails with [errors.ErrUnsupported].
-func (r *Request) Inheritable() (f *os.File, err error) {
-	err = r.useInheriter(func(i store.Inheriter) error {
-		f, err = i.Inheritable()
-		return err
-	})
-	return f, err
-}
-
-// HandTo is that of [store.Inheriter], or fails with [errors.ErrUnsupported].
-func (r *Request) HandTo(pid int) error {
-	return r.useInheriter(func(i store.Inheriter) error { return i.HandTo(pid) })
 }

@@ -23,12 +23,13 @@ type Request struct {
 
 	// busy says that some goroutine is calling the store about this request, and has
 	// let go of the mutex meanwhile. Nobody else may use or release the claim until then.
-	busy    bool
-	claim   store.Claim // nil unless the store has it
-	granted fence.Token // what the store has granted, perhaps before Wait returns
-	token   fence.Token // the same, once it holds
-	lost    bool        // the store has taken the grant away
-	err     error       // why it failed or, after a grant, the result of its release
+	busy      bool
+	claim     store.Claim   // nil unless the store has it
+	granted   fence.Token   // what the store has granted, perhaps before Wait returns
+	token     fence.Token   // the same, once it holds
+	grantedAt store.Arrival // zero until it holds
+	lost      bool          // the store has taken the grant away
+	err       error         // why it failed or, after a grant, the result of its release
 
 	// The entry in the store on which it rests, which may be an earlier request's.
 	entry      store.Arrival

@@ -42,7 +42,7 @@ func (q *Queue) parties(key string, limit int) (byEntry map[store.Arrival][]stor
 		for r := range each(&l.holding, &l.asking, &l.keptBack) {
 			switch {
 			case r.granted != 0 && holders < limit:
-				byEntry[r.entry] = append(byEntry[r.entry], r.req.Party())
+				byEntry[r.entry] = append(byEntry[r.entry], r.holder())
 				holders++
 			case r.granted == 0 && r.woken != nil:
 				waiters = append(waiters, r.req.Party())
@@ -54,6 +54,15 @@ func (q *Queue) parties(key string, limit int) (byEntry map[store.Arrival][]stor
 		}
 	}
 	return byEntry, waiters
+}
+
+// holder describes r, which the store has granted.
+func (r *Request) holder() store.Party {
+	p := r.req.Party()
+	if r.grantedAt != 0 {
+		p.Granted = r.grantedAt.Time()
+	}
+	return p
 }
 
 // expand replaces each of the queue's own entries by the holders that rest on it.

@@ -40,7 +40,10 @@ const (
 	firstFinish = firstBell + 2*bells // Each finish is followed by the word to sleep on.
 	finishes    = 128
 
-	firstMark = firstFinish + 2*finishes
+	firstTime = firstFinish + 2*finishes // Each time is followed by its check.
+	times     = 256
+
+	firstMark = firstTime + 2*times
 	marks     = 2048
 
 	words = firstMark + marks
