@@ -13,10 +13,10 @@ import (
 	"github.com/lockdir/lockdir/store"
 )
 
-// leaveTheDead kills a process that holds "dead", and waits for "live" if that is held.
+// leaveTheDead kills a process that reads "dead", and waits for "live" if that is held.
 func leaveTheDead(t *testing.T, dir string) {
 	doomed := testproc.Start(t, testproc.Config{Dir: dir})
-	doomed.Hold(testproc.Ask{Key: "dead", Label: "holder"})
+	doomed.Hold(testproc.Ask{Key: "dead", Mode: "shared", Label: "holder"})
 	doomed.Ask(testproc.Ask{Key: "live", Label: "waiter"})
 	testproc.Eventually(t, "the child waits", func() bool {
 		st, err := doomed.Status("live")

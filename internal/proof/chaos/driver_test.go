@@ -197,7 +197,7 @@ func (d *driver) finish() error {
 		}
 	}
 	return d.inspect(func(locks *lockdir.Locker) error {
-		_, err := locks.Prune(context.Background())
+		err := testproc.PruneAll(context.Background(), locks)
 		if left := d.entries(); !slices.Equal(left, []string{"fence", "format", "keys", "marks", "owners"}) {
 			return errors.Join(err, fmt.Errorf("left after a prune: %q", left))
 		}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,6 +82,7 @@ func TestRecordOfNoLiveOwnerIsTakenOver(t *testing.T) {
 		if left := s.files(""); slices.Contains(left, path) {
 			t.Errorf("%s: left behind: %q", name, left)
 		}
+		s.must(fsx.Remove(strings.TrimSuffix(path, ".lock") + ".abandoned"))
 		s.awaitNoFiles()
 	}
 }
@@ -90,7 +91,7 @@ func TestStalledRemoverOfADeadHolderCannotHarmItsSuccessor(t *testing.T) {
 	inBothStores(t, func(s scene) {
 		holder, slow, quick := s.start(), s.start(), s.start()
 		token := holder.Hold(exclusive).Granted()
-		slow.SetTrap(testproc.Trap{Op: seam.Remove, Suffix: filepath.Base(s.lockFile()), At: 1})
+		slow.SetTrap(testproc.Trap{Op: seam.Rename, Suffix: ".abandoned", At: 1})
 		late := s.queue(slow, exclusive)
 		holder.Kill()
 		slow.AwaitTrap() // it has passed its verdict, and not yet acted on it

@@ -79,8 +79,8 @@ func TestRootLeavesAPrivateDirectoryToItsOwner(t *testing.T) {
 		return err
 	}))
 	s.must(owner.Prune())
-	if keys := s.list(s.path("keys"), "other"); len(keys) > 0 {
-		t.Errorf("the owner could not remove %q", keys)
+	if locks := s.list(s.path("keys", "other"), ".lock"); len(locks) > 0 || len(s.list(s.path("keys", "other"), ".abandoned")) != 1 {
+		t.Errorf("the owner could not make a record of %q", locks)
 	}
 }
 

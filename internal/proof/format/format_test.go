@@ -63,8 +63,7 @@ func TestKeysOfFormat1AreTakenOverWithHigherTokens(t *testing.T) {
 
 func TestPruneKnowsEveryFileOfFormat1(t *testing.T) {
 	dir := unpack(t)
-	_, err := open(t, dir).Prune(t.Context())
-	must(t, err)
+	must(t, testproc.PruneAll(t.Context(), open(t, dir)))
 	if left := testproc.Entries(dir); !slices.Equal(left, []string{"fence", "format", "keys", "owners"}) {
 		t.Fatalf("left: %q", left)
 	}

@@ -169,6 +169,9 @@ func (w *world) observe(t *thread, p *pause) {
 	if !adds && p.op != seam.Remove && p.op != seam.Rmdir || p.path == w.dir {
 		return
 	}
+	if p.op == seam.Rename {
+		w.observeOldName(t, filepath.Dir(p.path))
+	}
 	_, err := os.Lstat(p.path)
 	switch f := w.files[p.path]; {
 	case adds && err == nil && f == nil:
@@ -178,6 +181,16 @@ func (w *world) observe(t *thread, p *pause) {
 		w.forget(f)
 	case p.op == seam.Rmdir && err != nil:
 		w.changed(p.path)
+	}
+}
+
+// observeOldName finds the file in dir that a rename has taken away.
+func (w *world) observeOldName(t *thread, dir string) {
+	for path, f := range w.files {
+		if _, err := os.Lstat(path); err != nil && filepath.Dir(path) == dir && filepath.Base(filepath.Dir(dir)) == "keys" {
+			w.removed(t, f)
+			w.forget(f)
+		}
 	}
 }
 

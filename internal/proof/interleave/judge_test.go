@@ -276,7 +276,7 @@ func (w *world) ended() {
 		w.fail("skip: %d of %d tries on a free key win", len(w.history), len(w.contenders))
 	}
 	for path, f := range w.files {
-		if f.kind != "" && !f.by.dead {
+		if f.kind != "" && f.kind != "abandoned" && !f.by.dead {
 			w.fail("%s leaves %s behind", f.by.name, path)
 		}
 	}

@@ -1,12 +1,15 @@
 package load
 
 import (
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/lockdir/lockdir/internal/testproc"
+	"github.com/lockdir/lockdir/store"
 )
 
 func liveHeap() int {
@@ -50,9 +53,9 @@ func TestShortLivedProcessesLeaveTheDirectorySmall(t *testing.T) {
 		for i := range procs {
 			procs[i] = testproc.Start(t, testproc.Config{Dir: dir})
 		}
-		// One dies idle without a Close, one as a holder and one as a waiter.
+		// One dies idle without a Close, one as a reader and one as a waiter.
 		must(t, procs[0].Hold(testproc.Ask{Key: "idle-" + ask.Key}).Release())
-		procs[1].Hold(ask)
+		procs[1].Hold(testproc.Ask{Key: ask.Key, Label: ask.Label, Mode: "shared"})
 		procs[2].Ask(ask)
 		testproc.Eventually(t, "it waits", func() bool {
 			st, err := procs[1].Status(ask.Key)
@@ -69,4 +72,25 @@ func TestShortLivedProcessesLeaveTheDirectorySmall(t *testing.T) {
 		}
 	})
 	t.Logf("at most %d entries in the directory", largest)
+}
+
+func TestRecordsOfAbandonedWorkDoNotPileUp(t *testing.T) {
+	dir := t.TempDir()
+	locks := open(t, dir)
+	// A sweep of a directory this large is left to chance, so this goes on until one has come.
+	for i, keys := 0, 0; keys == i || i < 2*store.KeysWithRecords; {
+		lease, err := locks.Acquire(t.Context(), "key-"+strconv.Itoa(i))
+		must(t, err)
+		must(t, lease.Abandon())
+		i++
+		keys++
+		if i%500 == 0 {
+			names, err := os.ReadDir(filepath.Join(dir, "keys"))
+			must(t, err)
+			keys = len(names)
+		}
+		if keys < min(i, store.KeysWithRecords) || keys > 100*store.KeysWithRecords {
+			t.Fatalf("after %d were abandoned, %d keys are left", i, keys)
+		}
+	}
 }
