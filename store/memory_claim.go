@@ -39,7 +39,7 @@ func (c *memoryClaim) Share(req Request) Claim {
 	m, e := c.store, c.entry
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if e.lost || e.label != req.Label || req.Prepare() != nil {
+	if e.lost || e.label != req.Label && !req.InnerReader() || req.Prepare() != nil {
 		return nil
 	}
 	entries := m.keys[req.Key]

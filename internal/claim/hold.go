@@ -42,7 +42,11 @@ func (f *lockFile) link(k *keydir.Key) error {
 // That file has kept out every rival since its own step 2 of [Claim.Try], so safety
 // needs only steps 3 and 4. The look is for the sake of those who wait.
 func (c *Claim) Pass(req store.Request, ahead Ahead) *Claim {
-	if req.Prepare() != nil || req.Grace != c.req.Grace || c.file.Retired() || !c.store.labelled(c.file, req.Label) {
+	if req.Prepare() != nil || req.Grace != c.req.Grace || c.file.Retired() {
+		return nil
+	}
+	// The label may have been set since. A reader inside this one has to be let in all the same.
+	if !req.InnerReader() && !c.store.labelled(c.file, req.Label) {
 		return nil
 	}
 	next := &Claim{store: c.store, req: req, ahead: ahead, file: c.file}
