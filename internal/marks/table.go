@@ -100,7 +100,12 @@ func create(dir *fsx.Dir, name string) (*Table, error) {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return open(dir, name, os.O_RDWR)
+	t, err := open(dir, name, os.O_RDWR)
+	if errors.Is(err, errDamaged) {
+		// It is as if the new file had been deleted, after which the caller starts again.
+		return nil, fmt.Errorf("%w: %w", err, fs.ErrNotExist)
+	}
+	return t, err
 }
 
 // OpenExisting is Open for those who make no claim. It creates nothing, and returns nil
