@@ -37,7 +37,7 @@ func useOften(t *testing.T, c testproc.Config, grants int, modes ...lockdir.Opti
 	for i := range grants {
 		must(t, locks.Do(t.Context(), "k", func(context.Context, *lockdir.Lease) error { return nil }, modes[i%len(modes)]))
 	}
-	// The collector and the timers start a few, however many grants there are.
+	// The collector starts a few, however many grants there are.
 	if n := int(goroutinesCreated() - goroutines); n > grants/5 {
 		t.Errorf("%d grants started %d goroutines", grants, n)
 	}
@@ -54,11 +54,13 @@ func useOften(t *testing.T, c testproc.Config, grants int, modes ...lockdir.Opti
 func TestAnUncontendedLeaseMakesNoWatcherGoroutineOrSync(t *testing.T) {
 	const grants = 500
 	onDisk(t, func(t *testing.T, c testproc.Config) {
-		// A key whose mode keeps changing is never hot.
-		operations := useOften(t, c, grants, lockdir.Exclusive(), lockdir.Shared())
-		if counts, sum := operations.besides(onMarks...); counts[seam.Link] != grants || sum > 7*grants {
-			t.Errorf("%d grants made the operations %v", grants, counts)
-		}
+		synctest.Test(t, func(t *testing.T) { // The clock stands still, so no timer starts a goroutine.
+			// A key whose mode keeps changing is never hot.
+			operations := useOften(t, c, grants, lockdir.Exclusive(), lockdir.Shared())
+			if counts, sum := operations.besides(onMarks...); counts[seam.Link] != grants || sum > 7*grants {
+				t.Errorf("%d grants made the operations %v", grants, counts)
+			}
+		})
 	})
 }
 
