@@ -74,7 +74,7 @@ func (c *contender) use(ctx context.Context, key string) error {
 // live opens the store, runs the scripts side by side, and closes it.
 func (c *contender) live(ctx context.Context, threads []*thread) {
 	first := threads[0]
-	c.w.goroutines.Store(goroutine(), first)
+	c.w.become(first)
 	first.step("starts", func() {})
 	if c.locks == nil {
 		if err := c.open(); err != nil {
@@ -85,7 +85,7 @@ func (c *contender) live(ctx context.Context, threads []*thread) {
 	var others sync.WaitGroup
 	for _, t := range threads[1:] {
 		others.Go(func() {
-			c.w.goroutines.Store(goroutine(), t)
+			c.w.become(t)
 			t.follow(ctx)
 		})
 	}
@@ -190,7 +190,10 @@ func (t *thread) ask(ctx context.Context, r *request, call func(context.Context,
 		t.step("is refused", func() { t.w.refused(r, err) })
 		return nil
 	}
-	t.step("is granted", func() { t.w.granted(r, lease.Token()) })
+	t.step("is granted", func() {
+		t.w.granted(r, lease.Token())
+		t.stalledUntil = t.w.steps + r.works
+	})
 	return lease
 }
 
@@ -201,17 +204,18 @@ func (t *thread) hold(r *request) {
 		w.pause(t, &pause{what: "has won", ready: func() bool { return w.answered == len(w.contenders) }})
 	case r.hold > 0 && w.checksWakeUps():
 		w.pause(t, &pause{what: "has held until all was still", untilStill: true})
-	case r.hold > 0:
-		time.Sleep(r.hold)
 	default:
-		time.Sleep(r.works)
+		time.Sleep(r.hold)
 	}
 }
 
 func (t *thread) release(r *request, release func() error) {
 	t.step("releases", func() { t.w.releasing(r) })
 	err := release()
-	t.step("has released", func() { t.w.released(r, err) })
+	t.step("has released", func() {
+		t.w.released(r, err)
+		t.stalledUntil = t.w.steps + r.thinks
+	})
 	if r.rests && t.w.checksWakeUps() {
 		t.w.pause(t, &pause{what: "has rested", untilStill: true})
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,19 +54,6 @@ type listing struct {
 	changed map[string]bool
 }
 
-// goroutine returns the caller's number, which is all that tells a hook who called.
-func goroutine() string {
-	var buf [32]byte
-	return strings.Fields(string(buf[:runtime.Stack(buf[:], false)]))[1]
-}
-
-// caller returns nil for the scheduler, and for a timer's goroutine that has yet to pause.
-func (w *world) caller() *thread {
-	found, _ := w.goroutines.Load(goroutine())
-	t, _ := found.(*thread)
-	return t
-}
-
 func (w *world) hooks() seam.Hooks {
 	return seam.Hooks{
 		Before: w.before,
@@ -99,11 +85,11 @@ func (w *world) before(op seam.Op, path string) error {
 	t := w.caller()
 	if t == nil {
 		// A timer's goroutine is known by the first lock file that it names.
-		if goroutine() == w.scheduler || !strings.HasSuffix(path, ".lock") {
+		if !w.running.Load() || !strings.HasSuffix(path, ".lock") {
 			return w.forbidden(w.warming, op, path)
 		}
 		t = &thread{}
-		w.goroutines.Store(goroutine(), t)
+		w.become(t)
 		w.send(func() { w.adoptTimer(t, path) })
 	}
 	p := &pause{op: op, path: path}

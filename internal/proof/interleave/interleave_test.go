@@ -22,7 +22,7 @@ var (
 	longFor  = flag.Duration("interleave.for", 0, "run random seeds for this long")
 )
 
-const quickSeeds = 120
+const quickSeeds = 300
 
 func TestMain(m *testing.M) { leak.Main(m) }
 

@@ -100,6 +100,11 @@ func (w *world) maybeStall(t *thread, done *pause) {
 			t.stalledUntil = w.steps + 600
 		}
 		return
+	case w.plan.Duel:
+		if w.plan.StallAfter != done.op && w.plan.StallBefore != next.op {
+			return
+		}
+		odds, lengths = 1, []int{60}
 	case w.plan.StallAfter == done.op && w.claiming(t.contender) || w.plan.StallBefore == next.op:
 		odds, lengths = 2, []int{30, 100, 400}
 	case w.claiming(t.contender):

@@ -17,6 +17,7 @@ type plan struct {
 	Goroutines            int  // the most that a contender has
 	Ignorant              int  // which contender knows nothing of marks, counted from 1; zero for none
 	Hot                   bool // each goroutine does the same again and again, with no rest
+	Duel                  bool // stalls are short, and come at the weak spots alone
 	WritersFirst          bool
 	Cold                  bool // they race to create the directory
 	SharedDir             bool
@@ -117,7 +118,7 @@ func (p plan) heated(r *rand.Rand) plan {
 	if p.Verbs[1] == upgrade {
 		p.Modes = []store.Mode{store.Shared}
 	}
-	switch r.IntN(10) {
+	switch r.IntN(12) {
 	case 0, 1:
 		p.Faults = pick(r, seam.Ring, seam.Ring, seam.Unmark, seam.Unmark, seam.Peek, seam.Mark, seam.Want, seam.Finish)
 	case 2:
@@ -126,6 +127,31 @@ func (p plan) heated(r *rand.Rand) plan {
 		p.Deletes = true
 	case 4:
 		p.Kills, p.Freezes = oneIn(r, 2), true
+	case 5, 6, 7, 8:
+		return p.duel(r)
+	}
+	return p
+}
+
+// duel makes p a run that aims at one rule of the marks. Two contenders without a queue
+// keep their key hot for longest.
+func (p plan) duel(r *rand.Rand) plan {
+	p.Contenders, p.Goroutines, p.Ignorant, p.Unordered = 2, 1, 0, 2
+	p.Verbs, p.Modes, p.Burst = []verb{acquire, pick(r, acquire, try)}, []store.Mode{store.Exclusive}, 30
+	p.Duel, p.StallBefore, p.StallAfter = true, "none", "none"
+	switch r.IntN(7) {
+	case 0, 1:
+		p.StallBefore = seam.Link
+	case 2:
+		p.StallBefore = pick(r, seam.Mark, seam.Unmark)
+	case 3:
+		p.Faults = seam.Ring
+	case 4:
+		p.Spoils = true
+	case 5:
+		p.Unordered, p.Contenders, p.StallBefore, p.StallAfter = 1, 3, pick(r, seam.Link, seam.Remove), seam.Want
+	case 6:
+		p.Unordered, p.Contenders, p.Faults = 1, 3, seam.Unmark
 	}
 	return p
 }
@@ -137,15 +163,15 @@ func (p plan) calm() bool {
 
 // action is one line of a contender's script.
 type action struct {
-	verb  verb
-	keys  []string
-	mode  store.Mode
-	label string
-	limit time.Duration // of a bounded wait
-	hold  time.Duration // in a calm run, any means until all is still
-	works time.Duration // how long it holds otherwise
-	rests bool          // after its release, until all is still: no later event can then hide a lost one
-	then  verb          // how an upgrade asks
+	verb          verb
+	keys          []string
+	mode          store.Mode
+	label         string
+	limit         time.Duration // of a bounded wait
+	hold          time.Duration // in a calm run, any means until all is still
+	works, thinks int           // for how many steps it lets others go first, while it holds and afterwards
+	rests         bool          // after its release, until all is still: no later event can then hide a lost one
+	then          verb          // how an upgrade asks
 }
 
 // longestLimit keeps a bounded wait from ending in what looks like stillness.
@@ -155,7 +181,11 @@ func (p plan) script(r *rand.Rand, goroutines int) (script []action) {
 	if p.Race {
 		return []action{{verb: try, keys: p.Keys}}
 	}
-	for range 1 + r.IntN(4/goroutines+1) {
+	lines := 1 + r.IntN(4/goroutines+1)
+	if p.Duel {
+		lines = 5
+	}
+	for range lines {
 		a := action{
 			verb: pick(r, p.Verbs...), keys: []string{pick(r, p.Keys...)}, mode: pick(r, p.Modes...),
 			label: pick(r, "", "", "", "label"), rests: oneIn(r, 2), limit: 1 + upTo(r, longestLimit),
@@ -170,7 +200,7 @@ func (p plan) script(r *rand.Rand, goroutines int) (script []action) {
 		if p.Hot {
 			a.label, a.rests, a.hold = "", false, 0
 			for range 1 + r.IntN(4) {
-				a.works = pick(r, 0, 0, upTo(r, 500*time.Microsecond))
+				a.works, a.thinks = pick(r, 0, r.IntN(40)), pick(r, 0, r.IntN(40))
 				script = append(script, a)
 			}
 			continue

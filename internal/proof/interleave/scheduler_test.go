@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,9 +36,9 @@ type world struct {
 	plan       plan
 	random     *rand.Rand
 	contenders []*contender
-	goroutines sync.Map   // the threads, by the number of their goroutine
-	scheduler  string     // the number of its goroutine
-	warming    *contender // whose store the scheduler is using, before the run
+	goroutines sync.Map    // the threads, by the labels of their goroutine
+	running    atomic.Bool // the threads make the operations, and not the scheduler
+	warming    *contender  // whose store the scheduler is using, before the run
 	salts      struct {
 		sync.Mutex
 		seen []string
@@ -82,7 +83,7 @@ func newWorld(t *testing.T, dir string, seed uint64) *world {
 	w := &world{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), start: time.Now(),
 		inbox: make(chan func(), 256), over: make(chan struct{}), files: map[string]*file{}, counts: map[string]int{},
-		owners: map[string]*contender{}, markedAt: map[string]int{}, finished: map[string]bool{}, scheduler: goroutine(),
+		owners: map[string]*contender{}, markedAt: map[string]int{}, finished: map[string]bool{},
 	}
 	var err error
 	w.dir, err = fsx.Resolve(dir)
@@ -199,6 +200,7 @@ func (w *world) run() {
 	if !w.plan.Cold {
 		w.warm()
 	}
+	w.running.Store(true)
 	for _, c := range w.contenders {
 		threads := c.threads
 		running.Go(func() { c.live(ctx, threads) })
@@ -211,6 +213,7 @@ func (w *world) run() {
 		w.settle()
 		w.advance()
 	}
+	w.running.Store(false)
 	w.counts["step"] = w.steps
 	if !w.t.Failed() {
 		w.ended()
