@@ -16,7 +16,7 @@ type plan struct {
 	Contenders, Unordered int  // the first Unordered use the lockfile store
 	Goroutines            int  // the most that a contender has
 	Ignorant              int  // which contender knows nothing of marks, counted from 1; zero for none
-	Hot                   bool // each goroutine does the same again and again, with no rest
+	Hot                   bool // each goroutine does the same again and again
 	Duel                  bool // stalls are short, and come at the weak spots alone
 	WritersFirst          bool
 	Cold                  bool // they race to create the directory
@@ -116,7 +116,7 @@ func (p plan) heated(r *rand.Rand) plan {
 	p.Verbs = append(p.Verbs, pick(r, acquire, try, try, upgrade, cancelled, bounded, look, probe, breakKey))
 	p.Modes = pick(r, p.Modes, p.Modes, []store.Mode{store.Exclusive, store.Shared}, []store.Mode{store.Slots(2)})
 	if p.Verbs[1] == upgrade {
-		p.Modes = []store.Mode{store.Shared}
+		p.Modes, p.Ignorant = []store.Mode{store.Shared}, r.IntN(3)
 	}
 	switch r.IntN(12) {
 	case 0, 1:
@@ -143,13 +143,15 @@ func (p plan) duel(r *rand.Rand) plan {
 	case 0, 1:
 		p.StallBefore = seam.Link
 	case 2:
-		p.StallBefore = pick(r, seam.Mark, seam.Unmark)
+		p.StallBefore = pick(r, seam.Mark, seam.Mark, seam.Unmark)
 	case 3:
 		p.Faults = seam.Ring
 	case 4:
 		p.Spoils = true
 	case 5:
-		p.Unordered, p.Contenders, p.StallBefore, p.StallAfter = 1, 3, pick(r, seam.Link, seam.Remove), seam.Want
+		// The third stands by, while the others collide and release.
+		p.Contenders, p.Burst, p.Spread = 3, 3, 20
+		p.StallBefore, p.StallAfter = pick(r, seam.Link, seam.Want, seam.Remove), seam.Want
 	case 6:
 		p.Unordered, p.Contenders, p.Faults = 1, 3, seam.Unmark
 	}
@@ -198,9 +200,10 @@ func (p plan) script(r *rand.Rand, goroutines int) (script []action) {
 			a.mode = store.Upgradable
 		}
 		if p.Hot {
-			a.label, a.rests, a.hold = "", false, 0
+			a.label, a.hold = "", 0
 			for range 1 + r.IntN(4) {
 				a.works, a.thinks = pick(r, 0, r.IntN(40)), pick(r, 0, r.IntN(40))
+				a.rests = p.StallBefore == seam.Mark && oneIn(r, 4) // Its next lease would hide a lost event.
 				script = append(script, a)
 			}
 			continue
