@@ -38,10 +38,11 @@ type Files struct {
 	spelled  bool   // keyName spells the key, so no note has to
 	lockPath string // absolute, whether or not the file exists
 
-	bell  marks.Bell
-	wants uint64 // the bell's count of them, before the lock file was made
-	idle  bool   // the lock file's mark is set, or may be
-	deaf  bool   // it could not ring, and so believes no mark
+	bell   marks.Bell
+	wants  uint64 // the bell's count of them, before the lock file was first made
+	linked bool   // the lock file has been made, and may have gone since
+	idle   bool   // the lock file's mark is set, or may be
+	deaf   bool   // it could not ring, and so believes no mark
 
 	abandoning, recorded bool // see [Files.Abandon]
 }
@@ -97,7 +98,7 @@ func (f *Files) moveToCurrentSession() error {
 	err := f.Remove()
 	f.session = nil
 	f.Lock, f.Ticket, f.note = "", "", ""
-	f.idle, f.deaf = false, false
+	f.linked, f.idle, f.deaf = false, false, false
 	if !errs.Only(err, store.ErrLost) {
 		return err
 	}

@@ -15,8 +15,12 @@ func (f *Files) Link(k *Key) error {
 	if err := f.writeNote(k); err != nil {
 		return err
 	}
-	if f.Lock == "" {
+	// A sleeper that saw an earlier link of this name may add to the wants before this
+	// one, and fall asleep after it. So only the first link reads them.
+	if !f.linked {
 		f.wants, _ = f.bell.Wants()
+	}
+	if f.Lock == "" {
 		f.session.marks.Promise(f.mark)
 	}
 	name := filepath.Base(f.lockPath)
@@ -26,7 +30,7 @@ func (f *Files) Link(k *Key) error {
 		}
 		return err
 	}
-	f.Lock = name
+	f.Lock, f.linked = name, true
 	f.session.links.Add(1)
 	if rang := f.bell.Ring(); !rang {
 		f.deaf = true
