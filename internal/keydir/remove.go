@@ -70,6 +70,10 @@ func (f *Files) removeEach() (lost bool, err error) {
 		}
 		*name = ""
 	}
+	if finished {
+		// Another file may have taken the word that says so, before a sleeper read it.
+		f.session.marks.Wake(f.mark)
+	}
 	return lost, nil
 }
 
