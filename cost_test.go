@@ -137,6 +137,10 @@ func TestTenThousandGoroutinesNeedFewFilesThreadsAndOperations(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		size = 100 // Wine runs out of descriptors
 	}
+	uncounted := onMarks
+	if boot.Hint() == "" {
+		uncounted = append([]seam.Op{seam.Sync}, onMarks...) // Those then come with time, and not with grants.
+	}
 	for _, c := range crowds {
 		t.Run(c.name, func(t *testing.T) {
 			everywhere(t, func(t *testing.T, locks *lockdir.Locker) {
@@ -150,7 +154,7 @@ func TestTenThousandGoroutinesNeedFewFilesThreadsAndOperations(t *testing.T) {
 				if n := pprof.Lookup("threadcreate").Count() - threads; n > mostThreads {
 					t.Errorf("they needed %d more threads", n)
 				}
-				if counts, sum := operations.besides(onMarks...); sum > mostOperationsEach*size {
+				if counts, sum := operations.besides(uncounted...); sum > mostOperationsEach*size {
 					t.Errorf("%d goroutines needed the operations %v", size, counts)
 				}
 				wantKeys(t, locks)
