@@ -21,7 +21,7 @@ func (t *Table) Mark(dir, keyName, name string) Mark {
 	if t == nil {
 		return Mark{}
 	}
-	sum := sha256.Sum256([]byte(t.salt + keyName + "/" + name))
+	sum := sha256.Sum256([]byte(t.salt + keyName + "/" + seam.Hashed(name)))
 	value := binary.LittleEndian.Uint64(sum[:])>>8 | t.family | 1
 	return Mark{at: place{dir, name}, value: value, slot: binary.LittleEndian.Uint16(sum[8:])}
 }

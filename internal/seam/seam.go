@@ -78,6 +78,9 @@ type Hooks struct {
 
 	// Salt replaces the salt of a marks file, so that the same words collide in each run.
 	Salt func(salt string) string
+
+	// Hashed replaces the name by which a lock file chooses its words, for the same reason.
+	Hashed func(name string) string
 }
 
 var installed atomic.Pointer[Hooks]
@@ -154,6 +157,14 @@ func Salt(salt string) string {
 		return h.Salt(salt)
 	}
 	return salt
+}
+
+// Hashed returns the name by which a lock file should choose its words.
+func Hashed(name string) string {
+	if h := installed.Load(); h != nil && h.Hashed != nil {
+		return h.Hashed(name)
+	}
+	return name
 }
 
 // Installed reports whether a test has hooks, and so may need the same order in each run.

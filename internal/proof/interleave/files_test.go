@@ -60,6 +60,7 @@ func (w *world) hooks() seam.Hooks {
 		Listed: w.listed,
 		Await:  w.await,
 		Salt:   w.salt,
+		Hashed: w.sinceStart,
 		Marked: func(path string) { w.send(func() { w.markedAt[path] = w.steps }) },
 		Drew:   func(path string, token uint64) { w.send(func() { w.drew(path, lockdir.Token(token)) }) },
 		Woken: func() {
@@ -183,6 +184,10 @@ func (w *world) observeOldName(t *thread, dir string) {
 func (w *world) added(t *thread, p *pause) {
 	f := w.newFile(t.contender, p.path)
 	w.files[p.path] = f
+	if lock := w.files[f.lockPath]; f.kind == "abandoned" && lock != nil {
+		w.removed(t, lock) // It has been renamed.
+		w.forget(lock)
+	}
 	switch {
 	case p.op == seam.Link && f.key == "owners":
 		w.owners[filepath.Base(p.path)] = t.contender
@@ -280,7 +285,12 @@ func (w *world) describe(p *pause) string {
 	for name, c := range w.owners {
 		path = strings.Replace(path, name, c.name, 1)
 	}
-	return "  " + cmp.Or(p.what, string(p.op)) + " " + arrivals.ReplaceAllStringFunc(path, func(digits string) string {
+	return "  " + cmp.Or(p.what, string(p.op)) + " " + w.sinceStart(path)
+}
+
+// sinceStart counts the times in a path from the start of the run.
+func (w *world) sinceStart(path string) string {
+	return arrivals.ReplaceAllStringFunc(path, func(digits string) string {
 		n, _ := strconv.ParseInt(digits, 10, 64)
 		return strconv.FormatInt(n-w.start.UnixNano(), 10)
 	})

@@ -84,7 +84,7 @@ func TestPromisesHoldInEveryInterleaving(t *testing.T) {
 }
 
 func TestASeedReplaysItsRun(t *testing.T) {
-	for seed := uint64(1); seed <= 5; seed++ {
+	for seed := uint64(1); seed <= 10; seed++ {
 		first, second := play(t, seed).trace, play(t, seed).trace
 		if slices.Equal(first, second) {
 			continue

@@ -237,6 +237,7 @@ func (w *world) knownTo(r *request, ticket *file) bool {
 // removed judges t's removal of f.
 func (w *world) removed(t *thread, f *file) {
 	switch {
+	case f.kind != "lock" && f.kind != "ticket":
 	case f.by == t.contender && t.inquiry == nil:
 	case f.by.dead && f.kind == "lock":
 		w.counts["takeover"]++
