@@ -71,9 +71,9 @@ func (l *Lease) clearRecords() error {
 	if !l.mode.Writes() || l.abandonedBy.Load() == nil {
 		return nil
 	}
-	// If any of its keys is lost, the repair may have overlapped with another's work. The
+	// If a key or the file is lost, the repair may have overlapped with another's work. The
 	// release reports that.
-	if errors.Is(l.ended(), ErrLost) || l.base != nil && errors.Is(l.base.Verify(), ErrLost) {
+	if errors.Is(l.ended(), ErrLost) || l.base != nil && errors.Is(l.base.Verify(), ErrLost) || l.verifyFile() != nil {
 		return nil
 	}
 	for _, grant := range l.grants {

@@ -107,3 +107,16 @@ func TestAnHeirKeepsTheFileAfterAKillButNotAfterARelease(t *testing.T) {
 		must(t, next.granted().Release())
 	}
 }
+
+func TestAWriterThatLostItsFileClearsNoRecord(t *testing.T) {
+	t.Parallel()
+	everywhere(t, func(t *testing.T, locks *lockdir.Locker) {
+		must(t, hold(t, locks, "k", lockdir.Label("first")).Abandon())
+		path := t.TempDir() + "/file"
+		repairer := hold(t, locks, "k", lockdir.AlsoFlock(path))
+		repairer.Abandoned()
+		must(t, os.Remove(path))
+		wantError(t, repairer.Release(), lockdir.ErrLost)
+		wantAbandoned(t, locks, "first")
+	})
+}
