@@ -61,9 +61,10 @@ func (l *Lease) Abandon() error {
 type outcome int
 
 const (
-	unfinished outcome = iota // leaves a record of abandoned work
-	givenUp                   // leaves the records as they are
-	succeeded                 // clears those that the lease was told of
+	unfinished  outcome = iota // leaves a record of abandoned work
+	interrupted                // does so too, where the store keeps records
+	givenUp                    // leaves the records as they are
+	succeeded                  // clears those that the lease was told of
 )
 
 // clearRecords is for a writer that has succeeded, just before it gives up its keys.
@@ -73,7 +74,7 @@ func (l *Lease) clearRecords() error {
 	}
 	// If a key or the file is lost, the repair may have overlapped with another's work. The
 	// release reports that.
-	if errors.Is(l.ended(), ErrLost) || l.base != nil && errors.Is(l.base.Verify(), ErrLost) || l.verifyFile() != nil {
+	if l.base != nil && errors.Is(l.base.Verify(), ErrLost) || l.verifyFile() != nil {
 		return nil
 	}
 	for _, grant := range l.grants {

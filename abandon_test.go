@@ -120,6 +120,28 @@ func TestOnlyAWriterThatAskedAndSucceededClearsTheRecord(t *testing.T) {
 	})
 }
 
+func TestAWriterThatLostOneKeyIsReportedOnItsOthers(t *testing.T) {
+	t.Parallel()
+	loseOneKey := func(t *testing.T, locks, breaker *lockdir.Locker) error {
+		lease, err := locks.AcquireAll(t.Context(), []string{"a", "k"}, lockdir.Label("writer"))
+		must(t, err)
+		breakKey(t, breaker, "a")
+		receive(t, "the work is told to stop", lease.Context().Done())
+		return lease.Release()
+	}
+	everywhere(t, func(t *testing.T, locks *lockdir.Locker) {
+		wantError(t, loseOneKey(t, locks, locks), lockdir.ErrLost)
+		wantAbandoned(t, locks, "writer")
+	})
+	t.Run("a store without records", func(t *testing.T) {
+		s := &store.Memory{}
+		err := loseOneKey(t, lockdir.New(bareStore{s}), lockdir.New(s))
+		if !errors.Is(err, lockdir.ErrLost) || errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("the release gives %v, want only the loss", err)
+		}
+	})
+}
+
 func TestOnlyWritersLeaveRecords(t *testing.T) {
 	t.Parallel()
 	everywhere(t, func(t *testing.T, locks *lockdir.Locker) {

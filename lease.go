@@ -168,6 +168,10 @@ func (l *Lease) release(work outcome) error {
 	if index := l.slotLease(); index != nil {
 		err = errs.Join(err, index.Release())
 	}
+	// A loss has told the work to stop, so it may be half done on the remaining keys too.
+	if work != unfinished && errors.Is(l.ended(), ErrLost) {
+		work = interrupted
+	}
 	if work == succeeded {
 		err = errs.Join(err, l.clearRecords())
 	}
@@ -191,7 +195,7 @@ func (l *Lease) drop(work outcome) error {
 	fileErr := l.unlockFile()
 	for i := len(l.grants) - 1; i >= 0; i-- {
 		var err error
-		if work == unfinished && l.mode.Writes() {
+		if l.mode.Writes() && (work == unfinished || work == interrupted && l.grants[i].KeepsRecords()) {
 			err = l.grants[i].Abandon()
 		} else {
 			err = l.grants[i].Release()

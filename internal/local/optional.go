@@ -43,6 +43,13 @@ func (r *Request) SetLabel(text string) error {
 	return nil
 }
 
+// KeepsRecords reports whether a granted request's claim is a [store.Recorder]. It needs
+// no mutex, because the claim does not change after the grant.
+func (r *Request) KeepsRecords() bool {
+	_, ok := r.claim.(store.Recorder)
+	return ok
+}
+
 // Abandoned is that of [store.Recorder].
 func (r *Request) Abandoned() (writer store.Party, found bool, err error) {
 	err = useAs(r, func(rec store.Recorder) error {
