@@ -8,7 +8,7 @@ import (
 // Inheritable returns descriptors for [os/exec.Cmd.ExtraFiles]. If this process is
 // killed, the lease lasts until every process that has them open has ended. A
 // release still ends it at once. The caller closes them after starting the child.
-// The file of [AlsoFlock] is among them.
+// The file of [AlsoFlock] is among them, and so is the index that [Lease.Slot] has given.
 //
 // They keep alive all of this Locker's leases, so use a Locker of its own for a
 // lease that is handed on. On Windows, and without a lock directory, the error is
@@ -17,8 +17,8 @@ func (l *Lease) Inheritable() ([]*os.File, error) {
 	if err := l.ended(); err != nil {
 		return nil, failed("inherit", l.Key(), err)
 	}
-	sources := make([]func() (*os.File, error), 0, len(l.grants)+1)
-	for _, grant := range l.grants {
+	var sources []func() (*os.File, error)
+	for _, grant := range l.grantsWithSlot() {
 		sources = append(sources, grant.Inheritable)
 	}
 	if l.file != nil {
@@ -52,7 +52,7 @@ func (l *Lease) HandTo(pid int) error {
 	if err := l.ended(); err != nil {
 		return failed("inherit", l.Key(), err)
 	}
-	for _, grant := range l.grants {
+	for _, grant := range l.grantsWithSlot() {
 		if err := grant.HandTo(pid); err != nil {
 			return failed("inherit", l.Key(), err)
 		}

@@ -76,3 +76,25 @@ func TestAReleaseEndsAnInheritedLease(t *testing.T) {
 		t.Error("a released lease can be inherited")
 	}
 }
+
+func TestASlotsIndexIsHandedOnWithItsLease(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	lease := hold(t, open(t, dir), "k", lockdir.Slots(2))
+	must(t, os.Remove(dir+"/fence")) // The index then gets an owner record of its own.
+	wantSlot(t, lease, 0)
+	index, err := os.Stat(only(t, dir, "keys/locktest*/*.lock"))
+	must(t, err)
+	files, err := lease.Inheritable()
+	must(t, err)
+	handedOn := false
+	for _, f := range files {
+		info, err := f.Stat()
+		must(t, err)
+		handedOn = handedOn || os.SameFile(info, index)
+		must(t, f.Close())
+	}
+	if !handedOn {
+		t.Errorf("none of the %d descriptors keeps the index", len(files))
+	}
+}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lockdir/lockdir/internal/filename"
+	"github.com/lockdir/lockdir/internal/local"
 )
 
 // slotKey is the key that stands for one index of a pool. Its spelling is part of the
@@ -73,6 +75,14 @@ func (l *Lease) chooseSlot() (*slot, error) {
 			return nil, err
 		}
 	}
+}
+
+// grantsWithSlot returns l's grants, and that of its index if it has one.
+func (l *Lease) grantsWithSlot() []*local.Request {
+	if index := l.slotLease(); index != nil {
+		return slices.Concat(l.grants, index.grants)
+	}
+	return l.grants
 }
 
 // slotLease returns the lease on l's index, or nil. It waits for a Slot that is under way.
