@@ -97,12 +97,8 @@ func (r *request) check(ctx context.Context, key string) error {
 // fill takes the lease's keys, and reports whether the caller can have it. If it cannot,
 // and there is no error, the request has to start again.
 func (r *request) fill(ctx context.Context, lease *Lease) (kept bool, err error) {
-	for _, key := range r.keys {
-		grant, err := r.take(ctx, key, lease)
-		if err != nil {
-			return false, err
-		}
-		lease.grants = append(lease.grants, grant)
+	if err := r.takeAll(ctx, lease); err != nil {
+		return false, err
 	}
 	if ended := r.onWaitEnds(ctx); !ended {
 		if err := wake.Ended(ctx); err != nil {
@@ -124,6 +120,27 @@ func (r *request) fill(ctx context.Context, lease *Lease) (kept bool, err error)
 		return false, r.fail(r.keys[0], err)
 	}
 	return err == nil, nil
+}
+
+// takeAll gets the keys for lease, until one fails. If the store panics, nobody will have
+// the lease, so it gives back the earlier keys.
+func (r *request) takeAll(ctx context.Context, lease *Lease) (err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			_ = lease.drop(givenUp)
+		}
+	}()
+	for _, key := range r.keys {
+		var grant *local.Request
+		grant, err = r.take(ctx, key, lease)
+		if err != nil {
+			break
+		}
+		lease.grants = append(lease.grants, grant)
+	}
+	returned = true
+	return err
 }
 
 // take gets one key for lease.

@@ -79,6 +79,7 @@ func (r *Request) release(abandon bool) error {
 	r.queue.mu.Lock()
 	defer r.queue.mu.Unlock()
 	r.leave(abandon)
+	r.raisePanic()
 	if r.claim == nil {
 		return nil // Its error is that of Ask or Wait, which have returned it.
 	}
@@ -104,9 +105,7 @@ func (r *Request) leave(abandon bool) {
 	// slip in between. It stays busy, and so asleep, until r has left the store.
 	next := r.line.sendNext(leaving)
 	if r.claim != nil {
-		var err error
-		r.queue.unlocked(func() { err = part(r.claim, abandon) })
-		r.err = err
+		r.err = r.callStore(func() error { return part(r.claim, abandon) })
 	}
 	if next != nil {
 		next.stopBeingBusy()

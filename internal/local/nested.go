@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/lockdir/lockdir/store"
@@ -30,16 +31,19 @@ func (r *Request) askAsInnerReader(req store.Request) error {
 	}
 	req.Label = base.entryLabel
 	var shared store.Claim
-	r.queue.unlocked(func() { shared = sharer.Share(req) })
+	failure := r.callStore(func() error {
+		shared = sharer.Share(req)
+		return nil
+	})
 	if shared == nil {
-		return err
+		return cmp.Or(failure, err)
 	}
 	waiting := r.claim
 	r.claim, r.granted = shared, shared.Token()
 	r.entry, r.entryLabel = base.entry, base.entryLabel
 	if waiting != nil {
 		// Nothing was granted, and a store keeps trying to remove what it could not.
-		r.queue.unlocked(func() { _ = waiting.Release() })
+		_ = r.callStore(waiting.Release)
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ type Request struct {
 	grantedAt store.Arrival // zero until it holds
 	lost      bool          // the store has taken the grant away
 	err       error         // why it failed or, after a grant, the result of its release
+	panicked  error         // see [Request.callStore]
 
 	// The entry in the store on which it rests, which may be an earlier request's.
 	entry      store.Arrival
@@ -144,9 +145,8 @@ func (r *Request) askAsReader(req store.Request) error {
 func (r *Request) ask(req store.Request, host *Request) error {
 	var claim store.Claim
 	var token fence.Token
-	var err error
 	entry := req.Arrival
-	r.queue.unlocked(func() {
+	err := r.callStore(func() (err error) {
 		if host != nil {
 			if sharer, ok := host.claim.(store.Sharer); ok {
 				claim = sharer.Share(req)
@@ -158,13 +158,14 @@ func (r *Request) ask(req store.Request, host *Request) error {
 			claim, err = r.queue.store.Ask(r.ctx, req)
 		}
 		if err != nil {
-			return
+			return err
 		}
 		token = claim.Token()
 		// The file stores may grant on an entry that they kept from an earlier request.
 		if kept, ok := claim.(interface{ Shown() store.Arrival }); ok {
 			entry = kept.Shown()
 		}
+		return nil
 	})
 	if err == nil {
 		r.claim, r.granted = claim, token

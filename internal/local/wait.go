@@ -49,14 +49,15 @@ func (r *Request) mayGoOn() bool {
 	return r.list != &r.line.asking || r.granted != 0 || front(&r.line.asking) == r
 }
 
-func (r *Request) waitInStore() (err error) {
+func (r *Request) waitInStore() error {
 	ctx, interrupt := context.WithCancel(r.ctx)
 	defer interrupt()
 	r.interrupt = interrupt
 	var token fence.Token
-	r.queue.unlocked(func() {
-		err = r.claim.Wait(ctx)
+	err := r.callStore(func() error {
+		err := r.claim.Wait(ctx)
 		token = r.claim.Token()
+		return err
 	})
 	r.interrupt, r.granted = nil, token
 	return err
