@@ -28,13 +28,13 @@ func (w *world) forbidden(c *contender, op seam.Op, path string) error {
 }
 
 // salt numbers the salts, as the real ones differ from run to run.
-func (w *world) salt(real string) string {
+func (w *world) salt(actual string) string {
 	w.salts.Lock()
 	defer w.salts.Unlock()
-	if !slices.Contains(w.salts.seen, real) {
-		w.salts.seen = append(w.salts.seen, real)
+	if !slices.Contains(w.salts.seen, actual) {
+		w.salts.seen = append(w.salts.seen, actual)
 	}
-	return fmt.Sprint(slices.Index(w.salts.seen, real))
+	return fmt.Sprint(slices.Index(w.salts.seen, actual))
 }
 
 // keepMarksFile keeps the file system from giving that file's number to a later one, which
