@@ -5,7 +5,10 @@ package interleave
 import (
 	"context"
 	"runtime/pprof"
+	"strings"
 	"unsafe"
+
+	"github.com/lockdir/lockdir/internal/seam"
 )
 
 // labels returns the calling goroutine's profiler labels, whose address tells a hook who
@@ -17,11 +20,28 @@ func labels() unsafe.Pointer
 
 // become makes t the calling goroutine's thread.
 func (w *world) become(t *thread) {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("thread", t.name)))
+	label()
 	w.goroutines.Store(labels(), t)
 }
 
-// caller returns nil for the scheduler, and for a timer's goroutine that has yet to pause.
+func label() {
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("interleave", "thread")))
+}
+
+// identify knows a goroutine of the library by its first operation.
+func (w *world) identify(op seam.Op, path string) {
+	switch {
+	case strings.HasSuffix(path, ".lock"): // An audit or an expiry begins with a file of its own.
+		t := &thread{}
+		w.become(t)
+		w.send(func() { w.adoptTimer(t, path) })
+	case op == seam.Peek: // An expiry reads the wants first, which tell nothing of the owner.
+	default:
+		label() // The search for deadlocks changes no lock file or ticket, and so never pauses.
+	}
+}
+
+// caller returns nil for a goroutine that is no thread.
 func (w *world) caller() *thread {
 	found, _ := w.goroutines.Load(labels())
 	t, _ := found.(*thread)

@@ -83,15 +83,15 @@ func (w *world) before(op seam.Op, path string) error {
 	if op == seam.Read || op == seam.Map || op == seam.Sync {
 		return nil
 	}
+	if !w.running.Load() {
+		return w.forbidden(w.warming, op, path)
+	}
+	if labels() == nil {
+		w.identify(op, path)
+	}
 	t := w.caller()
 	if t == nil {
-		// A timer's goroutine is known by the first lock file that it names.
-		if !w.running.Load() || !strings.HasSuffix(path, ".lock") {
-			return w.forbidden(w.warming, op, path)
-		}
-		t = &thread{}
-		w.become(t)
-		w.send(func() { w.adoptTimer(t, path) })
+		return nil
 	}
 	p := &pause{op: op, path: path}
 	if resumed := w.pause(t, p); !resumed {
