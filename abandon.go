@@ -43,8 +43,9 @@ func (l *Lease) findAbandoned() (latest *Party) {
 // Abandon is Release for a writer whose work is unfinished: the next holders'
 // [Lease.Abandoned] names it. Whichever of the two is called first counts.
 //
-// The lease is released in any case. The error is [ErrInvalid] if it is no writer, and
-// [errors.ErrUnsupported] on a store of your own that is no store.Recorder.
+// The lease ends in any case. The error is [ErrInvalid] if it is no writer, and
+// [errors.ErrUnsupported] on a store of your own that is no store.Recorder. If the disk
+// refuses the record, the key stays taken until a later try in the background leaves it.
 func (l *Lease) Abandon() error {
 	l.mu.Lock()
 	writes := l.mode.Writes() || l.upgrade != nil

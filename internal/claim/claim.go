@@ -18,7 +18,8 @@ import (
 type Ahead func(c *Claim, waiters []*keydir.Entry) []*keydir.Entry
 
 // Claim is one request. It has all the methods of a [store.Claim] but Wait, and those
-// of [store.Verifier] and [store.Inheriter]. Calls on one claim must not overlap.
+// of [store.Verifier], [store.Inheriter], [store.Labeller] and [store.Recorder]. Calls on
+// one claim must not overlap.
 type Claim struct {
 	store *Store
 	req   store.Request

@@ -25,8 +25,9 @@ const (
 )
 
 // Files are the files that one request of this process has made. Until its grant,
-// one goroutine at a time uses them. From then on their names do not change, and all
-// methods but Visit and Remove are safe for concurrent use.
+// one goroutine at a time uses them. From then on no name changes, though
+// [Files.Renote] may add a note, and the methods are safe for concurrent use, but for
+// Visit, Renote, Remove and Abandon.
 type Files struct {
 	// Entry has the names of the files that exist. Its Owner is set by Visit.
 	Entry
