@@ -184,8 +184,10 @@ func (f *Files) InPlace(k *Key) error {
 	if f.session.marks.Outdated() {
 		return ErrMoved
 	}
-	if err := f.session.recordInPlace(); err != nil {
-		return err
+	if f.Ticket != "" {
+		if err := f.session.recordInPlace(); err != nil {
+			return err
+		}
 	}
 	return k.InPlace()
 }
