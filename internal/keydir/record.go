@@ -39,7 +39,8 @@ func (k *Key) record(e *Entry) (found bool, err error) {
 func (k *Key) forget(records []*Entry) error {
 	var failures []error
 	for _, e := range records {
-		for _, name := range []string{e.recordName(), e.Lock, e.noteName()} {
+		// The lock file goes first, since a rival may be turning it into the record just now.
+		for _, name := range []string{e.Lock, e.recordName(), e.noteName()} {
 			if name != "" {
 				failures = append(failures, errs.Unless(fs.ErrNotExist, k.dir.Remove(name)))
 			}
