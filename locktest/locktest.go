@@ -17,13 +17,10 @@ package locktest
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lockdir/lockdir"
-	"github.com/lockdir/lockdir/internal/filename"
 )
 
 // Lock waits for key, and holds it until t and its subtests have ended. It takes
@@ -68,21 +65,13 @@ func lock(t testing.TB, key string, opts []lockdir.Option) (*user, *lockdir.Leas
 // therefore has all n to itself.
 func Slot(t testing.TB, key string, n int, opts ...lockdir.Option) int {
 	t.Helper()
-	u, _ := lock(t, key, with(opts, lockdir.Slots(n)))
-	name, _ := filename.EncodeKey(key) // short, however long the key is
-	// An index is released before its slot, so one is always free. A round can
-	// still miss it while others come and go.
-	for pause := time.Duration(0); ; pause = 10 * time.Millisecond {
-		for i := range n {
-			lease, err := u.Acquire(background, fmt.Sprintf("%sslot/%d/%s", reserved, i, name),
-				lockdir.Label(u.label), lockdir.WaitAtMost(pause))
-			if err == nil {
-				keep(t, u, lease)
-				return i
-			}
-			if !errors.Is(err, lockdir.ErrBusy) || i == n-1 && pause > 0 && u.late() {
-				must(t, err)
-			}
+	u, lease := lock(t, key, with(opts, lockdir.Slots(n)))
+	for {
+		index, err := lease.Slot()
+		// It is busy while a holder that was broken still has the index.
+		if !errors.Is(err, lockdir.ErrBusy) || u.late() {
+			must(t, err)
+			return index
 		}
 	}
 }

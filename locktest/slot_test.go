@@ -1,10 +1,12 @@
 package locktest_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/testproc"
@@ -65,4 +67,31 @@ func TestSlotsConflictWithTheirKeyAlone(t *testing.T) {
 	}
 	s := runSpy("TestAll", func(t testing.TB) { locktest.Lock(t, "db", lockdir.SkipIfBusy()) })
 	contains(t, s.errors, "busy")
+}
+
+func TestABrokenHolderKeepsItsIndexUntilItEnds(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	locks, err := lockdir.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var broken []*testproc.Dialogue
+	for range 3 {
+		holder := start(t, "Slot", dir)
+		holder.Await("has slot ")
+		broken = append(broken, holder)
+	}
+	_, err = locks.Break(t.Context(), "db")
+	if err := errors.Join(err, locks.Close()); err != nil {
+		t.Fatal(err)
+	}
+	waiter := start(t, "Slot", dir)
+	time.Sleep(2500 * time.Millisecond) // Lease.Slot gives up after two seconds, and this must not.
+	broken[1].Kill()
+	if slot := waiter.Await("has slot "); slot != "1" {
+		t.Errorf("the waiter has slot %s, want 1", slot)
+	}
+	waiter.Say("leave")
+	finish(t, waiter, 0)
 }
