@@ -155,8 +155,8 @@ func (a *agent) do(c Call, reply *Reply) error {
 			reply.Yes = true
 		default:
 		}
-	case "result", "release", "ended":
-		return r.onLease(c.Verb, reply)
+	case "result", "release", "ended", "abandoned", "abandon", "label":
+		return r.onLease(c, reply)
 	case "trap":
 		a.traps.set(c.Trap)
 	case "linger":
@@ -197,13 +197,20 @@ func (a *agent) ask(c Call, base *running) {
 	}()
 }
 
-func (r *running) onLease(verb string, reply *Reply) error {
+func (r *running) onLease(c Call, reply *Reply) error {
 	<-r.returned
 	if r.err != nil {
 		return r.err
 	}
 	reply.Token = r.lease.Token()
-	switch verb {
+	switch c.Verb {
+	case "abandoned":
+		writer, found := r.lease.Abandoned()
+		reply.Status.Holders, reply.Yes = []lockdir.Party{writer}, found
+	case "abandon":
+		return r.lease.Abandon()
+	case "label":
+		return r.lease.SetLabel(c.Ask.Label)
 	case "release":
 		return r.lease.Release()
 	case "ended":

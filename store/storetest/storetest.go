@@ -10,7 +10,8 @@
 // It drives the store through [lockdir.New], as a program would, and needs no
 // TestMain. It checks every mode, upgrades, both queue orders, giving up, several
 // keys at once, tokens, Status and Keys, and Break if the store is a
-// [store.Breaker]. It never asserts on speed: a step fails as a hang after a minute.
+// [store.Breaker]. If its claims are a [store.Recorder] or a [store.Labeller], it checks
+// those too. It never asserts on speed: a step fails as a hang after a minute.
 package storetest
 
 import (
@@ -81,6 +82,8 @@ const (
 	writersFirst
 	breaking
 	children
+	recording
+	labelling
 )
 
 type scenario struct {
@@ -90,7 +93,7 @@ type scenario struct {
 }
 
 func (c Config) run(t *testing.T, r reach) {
-	all := slices.Concat(modeScenarios(), upgradeScenarios, askingScenarios, callerScenarios, statusScenarios, raceScenarios, contractScenarios)
+	all := slices.Concat(modeScenarios(), upgradeScenarios, askingScenarios, callerScenarios, statusScenarios, raceScenarios, contractScenarios, recordScenarios)
 	for _, ranked := range []bool{false, true} {
 		if ranked && c.Unordered {
 			break
@@ -132,6 +135,7 @@ func (c Config) newStage(t *testing.T, r reach, ranked bool) *stage {
 	}
 	st.local = open()
 	st.store = s
+	st.offers = claimOffers(t, s)
 	switch r {
 	case oneLocker:
 		st.parties = append(st.parties, testproc.Local(st.running, st.local))
