@@ -212,3 +212,53 @@ func ExampleError() {
 	check(backup.Release())
 	// Output: database is busy with the backup
 }
+
+func ExampleLease_Abandoned() {
+	ctx, locks := context.Background(), lockdir.InMemory()
+	first, err := locks.Acquire(ctx, "index", lockdir.Label("the import"))
+	check(err)
+	check(first.Abandon()) // In a lock directory, a crash has the same effect.
+
+	for range 2 {
+		check(locks.Do(ctx, "index", func(_ context.Context, lease *lockdir.Lease) error {
+			if writer, crashed := lease.Abandoned(); crashed {
+				fmt.Println("repairing after", writer.Label)
+			}
+			fmt.Println("updating")
+			return nil
+		}))
+	}
+	// Output:
+	// repairing after the import
+	// updating
+	// updating
+}
+
+func ExampleLease_Slot() {
+	ctx, locks := context.Background(), lockdir.InMemory()
+	ports := []int{8080, 8081}
+	for range ports {
+		lease, err := locks.Acquire(ctx, "ports", lockdir.Slots(len(ports)))
+		check(err)
+		defer func() { check(lease.Release()) }()
+		index, err := lease.Slot()
+		check(err)
+		fmt.Println("using port", ports[index])
+	}
+	// Output:
+	// using port 8080
+	// using port 8081
+}
+
+func ExampleLease_SetLabel() {
+	ctx, locks := context.Background(), lockdir.InMemory()
+	lease, err := locks.Acquire(ctx, "daemon", lockdir.Label("starting"))
+	check(err)
+	check(lease.SetLabel("127.0.0.1:8080"))
+
+	st, err := locks.Status(ctx, "daemon")
+	check(err)
+	fmt.Println("the daemon is at", st.Holders[0].Label)
+	check(lease.Release())
+	// Output: the daemon is at 127.0.0.1:8080
+}

@@ -37,6 +37,8 @@ func TestRecipes(t *testing.T) {
 		"compute-once":    tableIsBuiltOnceDespiteACrash,
 		"cache":           writerWaitsForReadersAndPreparesOnce,
 		"from-flock":      oldAndNewCopiesLoseNoIncrement,
+		"package-cache":   packageCacheIsRepairedAfterAKilledCleanUp,
+		"daemon":          secondDaemonPrintsTheAddressOfTheFirst,
 		"transfer":        transfersNeitherDeadlockNorOverdraw,
 	}
 	bin := build(t)
