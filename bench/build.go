@@ -34,7 +34,7 @@ func anyNeedsReleased(all []experiment) bool {
 func buildPrograms(ctx context.Context, c config, selected []experiment, dir string) error {
 	if anyNeedsReleased(selected) {
 		if err := buildReleased(ctx, c.repository, dir); err != nil {
-			return fmt.Errorf("building with commit %.7s, whose API is all that this program may use: %w", releasedCommit, err)
+			return fmt.Errorf("building with commit %.7s, whose API only additions.go may go beyond: %w", releasedCommit, err)
 		}
 	}
 	if !slices.ContainsFunc(selected, func(e experiment) bool { return e.runsCommands }) {
@@ -72,7 +72,7 @@ func buildReleased(ctx context.Context, repository, dir string) error {
 		return err
 	}
 	// With -trimpath, the build cache serves although the directory is new each time.
-	return runQuietly(goBuild(ctx, bench, "-trimpath", "-ldflags=-X main.builtFrom="+releasedCommit, "-o", filepath.Join(dir, releasedProgram)))
+	return runQuietly(goBuild(ctx, bench, "-trimpath", "-tags=released", "-ldflags=-X main.builtFrom="+releasedCommit, "-o", filepath.Join(dir, releasedProgram)))
 }
 
 // git also reads a checkout that belongs to another user, as when root runs the tests.

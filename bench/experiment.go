@@ -108,7 +108,7 @@ func (e experiment) cells(p place) (cells []cell) {
 func (e experiment) runsOn(p place, c config) bool { return e.ours != inMemory || p == c.places[0] }
 
 func experiments(scale float64) []experiment {
-	return slices.Concat(targets(scale), comparisons(), growths(scale))
+	return slices.Concat(targets(scale), comparisons(), additions(), growths(scale))
 }
 
 // pick returns the experiments with only those rows whose title matches.

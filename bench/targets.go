@@ -13,7 +13,7 @@ var waitingPeers = []*contender{blocking, polling1, polling10, nightlyone}
 //
 // To add a row, write a function that does the work and sets a figure, as those in
 // work_alone.go do, and add an experiment here or to comparisons. This program is
-// also built against the released commit, so it can use only what both have.
+// also built against the released commit, so work that needs a later API goes in additions.go.
 func targets(scale float64) []experiment {
 	twiceAsFast := versus(elapsed, blocking, 1.0/2)
 	handOff := []row{versus(elapsed, blocking, 1.6), versus(elapsed, polling1, 1.0/20)}
