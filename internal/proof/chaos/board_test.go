@@ -52,6 +52,8 @@ func (k kind) String() string {
 // board is memory that the driver and all workers share. Unlike a message, what is
 // written there is not lost with a killed process. Its zero value is the start.
 type board struct {
+	ledger
+
 	grants, busy, cancelled atomic.Int64
 	byKind                  [kinds]atomic.Int64
 	highest                 [allKeys][kinds]atomic.Uint64 // the token record

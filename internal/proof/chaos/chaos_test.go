@@ -64,6 +64,9 @@ func TestChaos(t *testing.T) {
 		for k := range kinds {
 			wantSome(t, "grants as "+k.String(), d.byKind[k].Load())
 		}
+		wantSome(t, "calls of Abandon", d.abandons.Load())
+		wantSome(t, "leases told of unfinished work", d.toldOfWork.Load())
+		wantSome(t, "leases told of none", d.toldOfNone.Load())
 	})
 	t.Run(string(bursts), func(t *testing.T) {
 		d := play(t, chosen, bursts, 2*(*grants))
@@ -84,6 +87,7 @@ func TestChaos(t *testing.T) {
 func play(t *testing.T, seed uint64, w workload, grants int) *driver {
 	d, begun := newDriver(t, seed), time.Now()
 	d.workload = w
+	d.mayAbandon.Store(true)
 	err := d.run(grants, *kills)
 	t.Logf("%d grants, %d busy and %d cancelled in %v; %d kills (%d inside a lease) and %d stops",
 		d.grants.Load(), d.busy.Load(), d.cancelled.Load(), time.Since(begun).Round(time.Millisecond), d.kills, d.killsInside, d.stops)

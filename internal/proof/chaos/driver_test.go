@@ -59,6 +59,7 @@ func (d *driver) start(worker int) error {
 		return err
 	}
 	d.children[worker] = &child{Dialogue: testproc.Play(d.t, "worker", string(text))}
+	d.living[worker].Store(int64(d.children[worker].Process.Pid))
 	return nil
 }
 
@@ -140,6 +141,7 @@ func (d *driver) stop(c *child) {
 func (d *driver) kill(worker int) error {
 	c := d.children[worker]
 	d.workers[worker].doomed.Store(true)
+	d.living[worker].Store(0)
 	c.Kill() // before its input ends, of which it would complain
 	c.Close()
 	if c.Wait().Exited() || c.Transcript() != "" {

@@ -97,6 +97,8 @@ type contender struct {
 	orders orders
 	locks  *lockdir.Locker
 	judges [allKeys]*judge
+
+	hasSpareKey bool // its request is also for a key that has no judge
 }
 
 func (c *contender) oneIn(n int) bool { return c.IntN(n) == 0 }
@@ -143,7 +145,8 @@ func (c *contender) request(k kind, keys ...int) {
 	for _, key := range keys {
 		names = append(names, keyNames[key])
 	}
-	if c.oneIn(50) {
+	c.hasSpareKey = c.oneIn(50)
+	if c.hasSpareKey {
 		names = append(names, "once-"+strconv.FormatUint(c.Uint64(), 36)) // for the sweeps to remove
 	}
 	lease := c.ask(func(ctx context.Context, opts ...lockdir.Option) (*lockdir.Lease, error) {
@@ -196,6 +199,7 @@ func (c *contender) use(lease *lockdir.Lease, k kind, keys []int, meanwhile func
 	for _, key := range slices.Sorted(slices.Values(keys)) {
 		check(c.judges[key].enter(k, uint64(lease.Token())))
 	}
+	v := c.begin(lease, k, keys)
 	c.grants.Add(1)
 	c.byKind[k].Add(1)
 	c.byWorker[c.orders.Worker].Add(1)
@@ -208,10 +212,11 @@ func (c *contender) use(lease *lockdir.Lease, k kind, keys []int, meanwhile func
 		runtime.Gosched()
 	}
 	meanwhile()
+	release := v.end()
 	for _, key := range keys {
 		check(c.judges[key].leave(k))
 	}
-	check(lease.Release())
+	check(release())
 }
 
 // lingerInPool keeps a slot until the pool is next full, or for a while if it has been before.
