@@ -76,9 +76,7 @@ var idleScenarios = []scenario{
 	}},
 	{"prune a dead idle file", seam.Remove, func(x *trial) {
 		x.victimUses("other")
-		dead := testproc.Start(x.T, x.config())
-		dead.LeaveIdle(plain)
-		dead.Kill()
+		x.leaveDeadIdleFile()
 		x.arm()
 		x.judge(x.call("prune", x.victim.Prune), nil)
 	}},
@@ -148,6 +146,7 @@ func (x *trial) successorStandsBy() {
 
 	x.beforeRelease = func() {
 		defer p.Kill()
+		x.doubt() // It may be killed in its claim.
 		switch {
 		case !x.struck:
 		case x.fault.name == crash:

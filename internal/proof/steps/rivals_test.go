@@ -29,6 +29,7 @@ func (x *trial) crash() {
 }
 
 func (x *trial) kill() {
+	x.cutShort()
 	x.dead = true
 	x.victim.Kill()
 }
@@ -52,6 +53,7 @@ func (x *trial) freezeAndBreak() {
 	x.rivalReleases()
 	files := x.victimsFiles()
 	x.broken = len(files.claims)+len(files.finished) > 0
+	x.cutShort()
 	_, err := x.rivals().Break(x.Context(), key)
 	x.must(err)
 	if now := x.victimsFiles(); len(now.claims) > 0 || !slices.Equal(now.idle, files.idle) {
@@ -179,6 +181,9 @@ func (x *trial) rivalUses(name string) {
 	x.Helper()
 	lease, err := x.acquire(x.rivals(), name)
 	x.must(err)
+	if name == key {
+		x.rivalChecks(lease)
+	}
 	x.must(lease.Release())
 	if name == key { // a frozen victim may yet return with an older token than another key's
 		x.rise(lease.Token())
@@ -191,6 +196,7 @@ func (x *trial) rivalGranted(lease *lockdir.Lease) {
 		x.Fatal("overlap: the rival is granted while the victim holds")
 	}
 	x.rise(lease.Token())
+	x.rivalChecks(lease)
 }
 
 func (x *trial) victimHolds() bool {

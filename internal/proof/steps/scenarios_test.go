@@ -204,6 +204,7 @@ func remainsOfTheDead(t *testing.T) string {
 }
 
 func (x *trial) leaveRemains() {
+	x.owed = yes
 	for _, sub := range []string{"owners", "keys"} {
 		x.must(os.CopyFS(filepath.Join(x.dir, sub), os.DirFS(filepath.Join(x.remains, sub))))
 	}

@@ -60,7 +60,7 @@ func TestPromisesHoldWithAFaultAtEveryStep(t *testing.T) {
 	var cases atomic.Int64
 	var running sync.WaitGroup // not t.Parallel, which allows too few for tests that often wait
 	for store, unordered := range map[string]bool{"ticketqueue": false, "lockfile": true} {
-		for _, s := range slices.Concat(scenarios, idleScenarios) {
+		for _, s := range slices.Concat(scenarios, idleScenarios, recordScenarios) {
 			running.Go(func() {
 				t.Run(store+"/"+s.name, func(t *testing.T) {
 					cases.Add(playAll(&stage{T: t, scenario: s, unordered: unordered, remains: remains}))

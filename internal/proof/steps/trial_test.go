@@ -44,6 +44,7 @@ type trial struct {
 	contested     bool   // a rival held the key at some time since arm
 	broken        bool
 	highest       lockdir.Token
+	owed          answer
 }
 
 // request is one of the victim's.
