@@ -17,12 +17,12 @@ import (
 	"github.com/lockdir/lockdir"
 	"github.com/lockdir/lockdir/internal/seam"
 	"github.com/lockdir/lockdir/internal/testproc"
+	"github.com/lockdir/lockdir/internal/wake"
 )
 
-// Each waiter is the first for its key, and so would stand by, on a thread, for as long as
-// it is let.
+// Each waiter is the first for its key, and so would like to stand by, which takes a thread.
 func TestWaitingForAThousandKeysTakesNoThreadForEach(t *testing.T) {
-	const keys, mostThreads = 1000, 30
+	const keys, mostThreads, mostStandingBy = 1000, 100, 2
 	dir := t.TempDir()
 	var all testproc.Ask
 	for i := range keys {
@@ -30,36 +30,45 @@ func TestWaitingForAThousandKeysTakesNoThreadForEach(t *testing.T) {
 	}
 	held := testproc.Start(t, testproc.Config{Dir: dir}).Hold(all)
 	locks := open(t, dir)
-	defer seam.Install(seam.Hooks{Expire: func(func()) {}})()
+	var standingBy atomic.Int64
+	posted, letGo := make(chan struct{}, keys), make(chan struct{})
+	defer seam.Install(seam.Hooks{
+		Before: func(op seam.Op, path string) error {
+			if op == seam.Create && filepath.Ext(path) == ".ticket" {
+				wake.Send(posted)
+			}
+			return nil
+		},
+		Await: func(string, func() bool, time.Duration) {
+			standingBy.Add(1)
+			<-letGo
+		},
+	})()
 
 	threads := pprof.Lookup("threadcreate").Count()
 	var waiters sync.WaitGroup
 	for _, key := range all.Keys {
-		// One at a time, as the runtime also adds threads for file operations that overlap.
-		waits := make(chan struct{})
-		tell := sync.OnceFunc(func() { close(waits) })
 		waiters.Go(func() {
-			defer tell()
-			work := func(context.Context, *lockdir.Lease) error { return nil }
-			if err := locks.Do(t.Context(), key, work, lockdir.OnWait(func(lockdir.Status) { tell() })); err != nil {
+			if err := locks.Do(t.Context(), key, func(context.Context, *lockdir.Lease) error { return nil }); err != nil {
 				t.Error(err)
 			}
 		})
-		<-waits
+		// One at a time, as the runtime also adds threads for file operations that overlap.
+		testproc.Woken(t, posted)
 	}
 	added := pprof.Lookup("threadcreate").Count() - threads
-	t.Logf("%d more threads", added)
-	if added > mostThreads {
-		t.Errorf("%d keys needed %d more threads", keys, added)
+	if n := standingBy.Load(); added > mostThreads || n > mostStandingBy {
+		t.Errorf("%d keys needed %d more threads, and %d waiters stand by", keys, added, n)
 	}
+	close(letGo)
 	must(t, held.Release())
 	waiters.Wait()
 }
 
 // A round of audits looks at only a thousand of the lock files while nothing seems to have
-// changed. So many are harmed here that those looks would not find them all.
+// changed.
 func TestLossesAreNoticedWithinASecondAmongThousandsOfKeys(t *testing.T) {
-	const keys, harmed = 2000, 40
+	const keys, harmed = 1200, 10
 	top := t.TempDir()
 	dir := filepath.Join(top, "locks")
 	var looks atomic.Int64
@@ -92,7 +101,12 @@ func TestLossesAreNoticedWithinASecondAmongThousandsOfKeys(t *testing.T) {
 			for _, lease := range leases[:n] {
 				must(t, harm(filepath.Join(dir, "keys", lease.Key())))
 			}
-			pass(time.Second)
+			looks.Store(0)
+			pass(500 * time.Millisecond)
+			if looked := int(looks.Load()); looked < len(leases) {
+				t.Errorf("after %s, a round looks at %d of %d lock files", what, looked, len(leases))
+			}
+			pass(500 * time.Millisecond)
 			for i, lease := range leases {
 				if cause := context.Cause(lease.Context()); errors.Is(cause, lockdir.ErrLost) != (i < n) {
 					t.Fatalf("a second after %s, the context of key %s has the cause %v", what, lease.Key(), cause)
