@@ -18,7 +18,7 @@ func slotKey(key string, index int) string {
 	return fmt.Sprintf("locktest:slot/%d/%s", index, name)
 }
 
-// slot is a lease's index, and the exclusive lease that keeps it from the others.
+// slot is a lease's index, and the lease that keeps it from the others.
 type slot struct {
 	index int
 	lease *Lease
@@ -63,7 +63,8 @@ func (l *Lease) chooseSlot() (*slot, error) {
 		var err error
 		for index := range l.mode.Slots() {
 			var lease *Lease
-			lease, err = l.locker.Acquire(context.Background(), slotKey(l.Key(), index), SkipIfBusy(), Label(l.currentLabel()))
+			// One slot excludes as a writer does, but leaves no record that nobody would clear.
+			lease, err = l.locker.Acquire(context.Background(), slotKey(l.Key(), index), Slots(1), SkipIfBusy(), Label(l.currentLabel()))
 			if err == nil {
 				return &slot{index, lease}, nil
 			}

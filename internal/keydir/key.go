@@ -97,7 +97,7 @@ func (k *Key) Blockers(mode store.Mode, ahead []*Entry) ([]*Entry, error) {
 			case verdict == vanished:
 				return nil, ErrVanished
 			case verdict == dead:
-				_ = k.remove(e, k.diedWriting(e)) // In a sticky directory it may be another user's.
+				_ = k.removeDead(e) // In a sticky directory it may be another user's.
 			case doubt == nil:
 				doubt = err
 			}
@@ -118,7 +118,7 @@ func (k *Key) FirstLiving(waiters []*Entry) int {
 		if k.lives(e) {
 			return i
 		}
-		_ = k.remove(e, k.diedWriting(e)) // In a sticky directory it may be another user's.
+		_ = k.removeDead(e) // In a sticky directory it may be another user's.
 	}
 	return -1
 }
@@ -227,6 +227,8 @@ func (k *Key) Present(e *Entry) bool {
 func (k *Key) living(entries []*Entry) []*Entry {
 	return slices.DeleteFunc(entries, func(e *Entry) bool { return !k.lives(e) })
 }
+
+func (k *Key) removeDead(e *Entry) error { return k.remove(e, k.diedWriting(e)) }
 
 // remove removes an entry's files, and leaves a record in their place if it is told to. If
 // it cannot leave one, the files stay. The lock file goes first, since waiters wake when

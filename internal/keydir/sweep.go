@@ -140,7 +140,7 @@ func (w *sweeper) entry(k *Key, e *Entry) (garbage bool) {
 	if isGone(k.dir.Join(cmp.Or(e.Lock, e.Ticket, e.note))) {
 		return false
 	}
-	err := k.remove(e, k.diedWriting(e))
+	err := k.removeDead(e)
 	w.note(err)
 	if err == nil {
 		w.removed.Requests++
