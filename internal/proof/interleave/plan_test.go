@@ -140,10 +140,12 @@ func (p plan) duel(r *rand.Rand) plan {
 	p.Verbs, p.Modes, p.Burst = []verb{acquire, pick(r, acquire, try)}, []store.Mode{store.Exclusive}, 30
 	p.Duel, p.StallBefore, p.StallAfter = true, "none", "none"
 	switch r.IntN(7) {
-	case 0, 1:
+	case 0:
 		p.StallBefore = seam.Link
+	case 1:
+		p.StallBefore = seam.Unmark
 	case 2:
-		p.StallBefore = pick(r, seam.Mark, seam.Mark, seam.Unmark)
+		p.StallBefore = pick(r, seam.Mark, seam.Mark, seam.Link)
 	case 3:
 		p.Faults = seam.Ring
 	case 4:
