@@ -33,6 +33,9 @@ func (w *waiter) passFrozen(view claim.View) (next time.Time, err error) {
 		if err != nil {
 			return err
 		}
+		if view.Finishing {
+			changed = time.Now() // The turn may have come long after the last change.
+		}
 		w.Files().ShowLife()
 		stall := w.store.stalls.update(key, func(s *stall) { s.observe(view.Ahead[first], changed) })
 		next = stall.since.Add(patience)

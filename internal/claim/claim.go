@@ -49,6 +49,8 @@ type View struct {
 	// Collided says that the claim withdrew a lock file. Those that it saw may be
 	// withdrawn too, so they prove nothing.
 	Collided bool
+	// Finishing says that somebody has left, and the directory does not show that yet.
+	Finishing bool
 
 	others keydir.Listing // all that was listed, idle files included, less the claim's own
 }

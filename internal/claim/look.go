@@ -112,6 +112,7 @@ func (c *Claim) judge(k *keydir.Key, l keydir.Listing) (View, error) {
 		l.Holders = slices.DeleteFunc(l.Holders, yieldsToUpgradable)
 	}
 	l = c.file.Active(l, keydir.AnyMode)
+	view.Finishing = l.Finishing
 	view.Holders, view.Crowd = l.Holders, len(l.Holders)+len(l.Waiters)
 	if c.ahead != nil {
 		view.Ahead = c.ahead(c, l.Waiters)

@@ -13,6 +13,9 @@ type Listing struct {
 	Holders []*Entry // those with a lock file, by arrival
 	Waiters []*Entry // those with a ticket and no lock file, by place
 	others  []*Entry // those with only a note
+
+	// Finishing says that a request was left out which has finished, and still has files.
+	Finishing bool
 	records []*Entry // of abandoned work, by arrival
 }
 
@@ -94,7 +97,7 @@ func (l *Listing) Take(request *Entry) Entry {
 func (l Listing) active(table *marks.Table, matters func(store.Mode) bool) Listing {
 	active := l
 	if len(l.Waiters) > 0 && table.Finished(l.Waiters[0].mark) {
-		active.Waiters = l.Waiters[1:]
+		active.Waiters, active.Finishing = l.Waiters[1:], true
 	}
 	for i, e := range slices.Backward(l.Holders) {
 		if !matters(e.Mode) {
@@ -108,6 +111,7 @@ func (l Listing) active(table *marks.Table, matters func(store.Mode) bool) Listi
 			active.Holders = slices.Clone(l.Holders)
 		}
 		active.Holders = slices.Delete(active.Holders, i, i+1)
+		active.Finishing = active.Finishing || finished
 		if !finished && e.Ticket != "" {
 			// The waiter lacks the lock file's name, so that nobody removes that file on the
 			// weaker evidence by which waiters are found dead.
