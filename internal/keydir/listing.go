@@ -16,7 +16,7 @@ type Listing struct {
 
 	// Finishing says that a request was left out which has finished, and still has files.
 	Finishing bool
-	records []*Entry // of abandoned work, by arrival
+	records   []*Entry // of abandoned work, by arrival
 }
 
 func parseListing(names []string) (l Listing) {
