@@ -156,7 +156,7 @@ func (t *Table) Outdated() bool {
 	}
 	there, err := fsx.Names(t.path, t.id)
 	sound := t.access(magicWord, func(*atomic.Uint64) {})
-	return err == nil && !(there && sound)
+	return err == nil && (!there || !sound)
 }
 
 // Close closes the file.
