@@ -40,6 +40,15 @@ func packageCacheIsRepairedAfterAKilledCleanUp(k kitchen) {
 
 	k.equal("a whole clean-up", k.start("-work", "0", k.dir, "clean").Succeed(), "removing ..%2Fa.pkg")
 	k.equal("a get after it", k.start(get...).Succeed(), fetched)
+
+	// A clean-up that fails is like one that was killed.
+	must(k, os.RemoveAll(k.path("packages")))
+	k.write("packages", "no directory")
+	failed := k.start(k.dir, "clean")
+	_, code := failed.Finish()
+	k.equal("the status of a failed clean-up", code, 1)
+	must(k, os.Remove(k.path("packages")))
+	k.equal("a get after it", k.start(get...).Succeed(), fmt.Sprintln("repairing after process", failed.Process.Pid)+fetched)
 }
 
 func secondDaemonPrintsTheAddressOfTheFirst(k kitchen) {
