@@ -75,6 +75,9 @@ func TestShortLivedProcessesLeaveTheDirectorySmall(t *testing.T) {
 }
 
 func TestRecordsOfAbandonedWorkDoNotPileUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes thousands of keys to reach the bound")
+	}
 	dir := t.TempDir()
 	locks := open(t, dir)
 	// A sweep of a directory this large is left to chance, so this goes on until one has come.

@@ -82,8 +82,9 @@ func playAll(s *stage) (struck int64) {
 	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
 	for k := 1; k <= len(steps); k++ {
 		for _, f := range faults {
-			// The proof rests on the order of a claim's few steps, so those always run.
-			vital := first <= k && k <= last && f.freezes()
+			// The proof rests on the order of a claim's few steps, so those always run,
+			// or a fifth of them with -short.
+			vital := first <= k && k <= last && f.freezes() && (!testing.Short() || random.IntN(5) == 0)
 			// A waiter that polls may take fewer steps this time.
 			if (*all || vital || random.IntN(share) == 0) && s.play(f, k).struck {
 				struck++
