@@ -22,7 +22,9 @@ func (w *Watch) SleepOnHolder(ctx context.Context, holder *Entry, limit time.Dur
 	table := w.files.session.marks
 	sleep := table.Listen(holder.mark)
 	w.files.bell.Want()
-	if w.released(holder) || w.gone(holder) {
+	// The mark is read last. A claim that withdraws may link its file again at once, idle,
+	// and would slip between the two checks if they came in the other order.
+	if w.gone(holder) || w.released(holder) {
 		return true
 	}
 
