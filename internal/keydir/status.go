@@ -26,7 +26,10 @@ func (r *Root) Status(ctx context.Context, key string) (st store.Status, err err
 				return err
 			}
 			holders := k.living(l.Holders)
-			if !conflict(holders) || pause > longestPause {
+			// One that is left out may be a waiter that has just taken back the lock file
+			// it had prepared. A second listing shows it as a waiter.
+			unsure := len(holders) < len(l.Holders) && pause == shortestPause
+			if !unsure && !conflict(holders) || pause > longestPause {
 				st = k.Describe(append(holders, l.Waiters...))
 				return nil
 			}
